@@ -1,0 +1,1 @@
+"""Thin fronts that join the layers below."""

@@ -1,0 +1,1 @@
+"""What every layer needs: array types, input checks, threads and wording."""

@@ -1,0 +1,50 @@
+"""Work on blocks of rows, on as many threads as there are cores."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from functools import cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_on_worker = ContextVar("on_worker", default=False)
+
+
+def cores() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def blocks(length: int, size: int) -> list[slice]:
+    """Slices of at most `size` that cover `length` rows. No rows give one empty slice."""
+    size = max(size, 1)
+    return [slice(start, min(start + size, length)) for start in range(0, max(length, 1), size)]
+
+
+def thread_map(work: Callable[[Item], Result], items: Sequence[Item], threads: int | None = None) -> list[Result]:
+    """`work` on each item, in order. Nested calls stay on their own thread."""
+    threads = min(threads or cores(), len(items))
+    if threads <= 1 or _on_worker.get():
+        return [work(item) for item in items]
+    context = copy_context()  # carries NumPy's error state to the workers
+    context.run(_on_worker.set, True)
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(lambda item: context.copy().run(work, item), items))
+
+
+@contextmanager
+def single_blas_thread() -> Iterator[None]:
+    """BLAS threads cost more than they save on small matrices."""
+    with _controller().limit(limits=1, user_api="blas"):
+        yield
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    return ThreadpoolController()

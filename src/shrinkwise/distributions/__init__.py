@@ -1,0 +1,1 @@
+"""Components, mixtures and the posteriors built from them."""

@@ -1,0 +1,1 @@
+"""One file a kind of data: its validation, likelihood and conjugate update."""
