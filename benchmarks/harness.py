@@ -1,0 +1,73 @@
+"""What every benchmark shares: timing, the R peers, and one line of results.
+
+A benchmark is a file `bench_AREA.py` with a generator `run()` of `Result`s, which ends in `harness.main(run)`.
+"""
+
+import os
+import shlex
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+PEERS = Path(__file__).with_name("peers")
+
+
+@dataclass(frozen=True)
+class Result:
+    """Our time and a peer's or a floor's, in seconds. `target` is the least that peer / ours should be."""
+
+    work: str
+    ours: float
+    peer_name: str
+    peer: float
+    target: float | None = None
+    accuracy: str = ""
+
+    def __str__(self):
+        ratio = self.peer / self.ours
+        target = "" if self.target is None else _ratio(self.target) + ("" if ratio >= self.target else " **missed**")
+        cells = [self.work, _time(self.ours), f"{self.peer_name}, {_time(self.peer)}", _ratio(ratio), target]
+        return "| " + " | ".join([*cells, self.accuracy]) + " |"
+
+
+def _ratio(ratio):
+    shown = max(ratio, 1 / ratio)
+    return f"{shown:,.{0 if shown >= 20 else 1}f}x {'faster' if ratio >= 1 else 'the time'}"
+
+
+def _time(seconds):
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
+
+
+def timed(work, repeats=3):
+    """The least time of a few calls, and what the last one returned. Slow work is not repeated."""
+    times = []
+    while len(times) < repeats and sum(times) < 5:
+        start = time.perf_counter()
+        value = work()
+        times.append(time.perf_counter() - start)
+    return min(times), value
+
+
+def run_r(script, columns, *arguments):
+    """Run peers/SCRIPT on a CSV of `columns`, and return the numbers that it prints as lines of `name value...`.
+
+    The script gets the file and then `arguments`. The environment variable RSCRIPT says how to start R.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "input.csv")
+        pl.DataFrame(columns).write_csv(path)
+        command = [*shlex.split(os.environ.get("RSCRIPT", "Rscript")), str(PEERS / script), str(path)]
+        output = subprocess.run([*command, *map(str, arguments)], check=True, stdout=subprocess.PIPE, text=True).stdout
+    lines = [line.split() for line in output.splitlines() if line.strip()]
+    return {name: float(values[0]) if len(values) == 1 else list(map(float, values)) for name, *values in lines}
+
+
+def main(run):
+    print("| Work | Ours | Beside | Ratio | Target | Accuracy |\n|---|---|---|---|---|---|")
+    for result in run():
+        print(result, flush=True)

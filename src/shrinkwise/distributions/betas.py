@@ -1,0 +1,108 @@
+"""Beta components, conjugate to proportions, and stretched to hold ratings within their bounds."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from shrinkwise.common.arrays import Array, ArrayLike
+from shrinkwise.distributions.components import NARROWEST, TAIL, Components, stretched_rule
+
+EDGE = 1e-15  # the nearest that a mean comes to 0 or 1
+
+
+@dataclass(frozen=True, eq=False)
+class Betas(Components):
+    """low + span * Beta(a, b). `centre` is a / (a + b) and `dispersion` is 1 / (a + b). The link is the logit."""
+
+    low: float = 0.0
+    span: float = 1.0
+
+    @classmethod
+    def from_link(cls, location: Array, variance: Array) -> Self:
+        """Here `variance` is 1 / a + 1 / b."""
+        centre = np.clip(special.expit(location), EDGE, 1 - EDGE)
+        return cls(centre, variance * (centre * (1 - centre)))
+
+    @classmethod
+    def from_shapes(cls, a: ArrayLike, b: ArrayLike) -> Self:
+        weight = np.add(a, b, dtype=float)
+        return cls(a / weight, 1 / weight)
+
+    @cached_property
+    def weight(self) -> Array:
+        return 1 / np.maximum(self.dispersion, NARROWEST)
+
+    @cached_property
+    def a(self) -> Array:
+        return self.centre * self.weight
+
+    @cached_property
+    def b(self) -> Array:
+        return (1 - self.centre) * self.weight
+
+    def link(self, t: Array) -> Array:
+        return special.logit(self._share(t))
+
+    def unlink(self, location: Array) -> Array:
+        return self.low + self.span * special.expit(location)
+
+    def slope(self, t: Array) -> Array:
+        return (t - self.low) * (1 - self._share(t))
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return self.low, self.low + self.span
+
+    def mean(self) -> Array:
+        return self.low + self.span * self.centre
+
+    def variance(self) -> Array:
+        return self.span**2 * self.centre * (1 - self.centre) * self.dispersion / (1 + self.dispersion)
+
+    def mode(self) -> Array:
+        inside = (self.a > 1) & (self.b > 1)
+        return self.low + self.span * np.where(
+            inside, (self.a - 1) / np.where(inside, self.weight - 2, 1), self.a > self.b
+        )
+
+    def nodes(self) -> tuple[Array, Array]:
+        a, b = np.broadcast_arrays(self.a, self.b)
+        sd, middle = np.sqrt(1 / a + 1 / b), (a + 0.5 / (1 + a)) / (a + 0.5 / (1 + a) + b + 0.5 / (1 + b))
+        offsets, widths = stretched_rule(np.minimum(3 * sd, 1.5), TAIL / a + 10 * sd, TAIL / b + 10 * sd)
+        up, down = np.expm1(np.minimum(offsets, 0)), np.expm1(np.minimum(-offsets, 0))
+        rise = np.log1p(middle * up + (1 - middle) * down)
+        log_density = a * (np.minimum(offsets, 0) - rise) - b * (np.maximum(offsets, 0) + rise)
+        # Rounding swamps the density of a component that is all but a point, where any weights will do.
+        weights = widths * special.softmax(np.where(sd > 1e-12, log_density, 0), axis=0)
+        share = np.clip(special.expit(special.logit(middle) + offsets), 1e-300, 1 - 2**-53)
+        return self.low + self.span * share, weights / weights.sum(axis=0)
+
+    def _share(self, t: Array) -> Array:
+        return (t - self.low) / self.span
+
+    @cached_property
+    def _log_height(self) -> Array:
+        """The log density at the mean. For large shapes the direct formula would cancel."""
+        a, b, centre = self.a, self.b, self.centre
+        direct = (a - 1) * np.log(centre) + (b - 1) * np.log1p(-centre) - special.betaln(a, b)
+        stirling = (
+            0.5 * np.log(self.weight / (2 * np.pi * centre * (1 - centre))) + (1 / self.weight - 1 / a - 1 / b) / 12
+        )
+        return np.where(np.minimum(a, b) < 1e4, direct, stirling)
+
+    def _pdf(self, t: Array) -> Array:
+        share, centre = self._share(t), self.centre
+        fall = special.xlogy(self.a - 1, share / centre) + special.xlog1py(self.b - 1, (centre - share) / (1 - centre))
+        return np.exp(self._log_height + fall) / self.span
+
+    def _cdf(self, t: Array) -> Array:
+        return special.betainc(self.a, self.b, np.minimum(self._share(t), 1))
+
+    def _sf(self, t: Array) -> Array:
+        return special.betainc(self.b, self.a, np.maximum(1 - self._share(t), 0))
+
+    def _quantile(self, q: Array) -> Array:
+        return self.low + self.span * special.betaincinv(self.a, self.b, q)

@@ -1,0 +1,101 @@
+"""What the components of every mixture have in common."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from shrinkwise.common.arrays import Array
+
+NODES = 96  # of each component's quadrature rule
+TAIL = 40.0  # the rules leave out a probability of about exp(-TAIL)
+NARROWEST = 1e-40  # a beta or gamma with this dispersion is a point mass, to rounding
+
+
+@dataclass(frozen=True, eq=False)
+class Components(ABC):
+    """An array of distributions from one family, usually of shape (components, units).
+
+    Each has a `centre` and a `dispersion`, which broadcast against each other. A dispersion of 0 is a point mass.
+    The *link* maps the support to the whole line; trends and covariates add up on that scale.
+    """
+
+    centre: Array
+    dispersion: Array
+
+    @classmethod
+    @abstractmethod
+    def from_link(cls, location: Array, variance: Array) -> Self:
+        """Components whose mean has this link, and whose variance on the link scale is about `variance`."""
+
+    @abstractmethod
+    def link(self, t: Array) -> Array: ...
+
+    @abstractmethod
+    def unlink(self, location: Array) -> Array: ...
+
+    @abstractmethod
+    def slope(self, t: Array) -> Array:
+        """The derivative of `unlink`, at the point whose value is t."""
+
+    @property
+    @abstractmethod
+    def support(self) -> tuple[float, float]: ...
+
+    @abstractmethod
+    def variance(self) -> Array: ...
+
+    @abstractmethod
+    def mode(self) -> Array: ...
+
+    @abstractmethod
+    def nodes(self) -> tuple[Array, Array]:
+        """A quadrature rule for each component: points, and weights that sum to 1, along a new first axis."""
+
+    @abstractmethod
+    def _pdf(self, t: Array) -> Array: ...
+
+    @abstractmethod
+    def _cdf(self, t: Array) -> Array: ...
+
+    @abstractmethod
+    def _sf(self, t: Array) -> Array: ...
+
+    @abstractmethod
+    def _quantile(self, q: Array) -> Array: ...
+
+    def mean(self) -> Array:
+        return self.centre
+
+    def pdf(self, t: Array) -> Array:
+        low, high = self.support
+        with np.errstate(all="ignore"):
+            return np.where((self.dispersion == 0) | (t < low) | (t > high) | np.isinf(t), 0.0, self._pdf(t))
+
+    def cdf(self, t: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return np.where(self.dispersion == 0, t >= self.mean(), self._cdf(np.clip(t, *self.support)))
+
+    def sf(self, t: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return np.where(self.dispersion == 0, t < self.mean(), self._sf(np.clip(t, *self.support)))
+
+    def quantile(self, q: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return np.where(self.dispersion == 0, self.mean(), self._quantile(q))
+
+    def __getitem__(self, index: Any) -> Self:
+        centre, dispersion = np.broadcast_arrays(self.centre, self.dispersion)
+        return replace(self, centre=centre[index], dispersion=dispersion[index])
+
+    def reshaped(self, shape: tuple[int, ...]) -> Self:
+        centre, dispersion = np.broadcast_arrays(self.centre, self.dispersion)
+        return replace(self, centre=centre.reshape(shape), dispersion=dispersion.reshape(shape))
+
+
+def stretched_rule(scale: Array, below: Array, above: Array) -> tuple[Array, Array]:
+    """Offsets from -below to above, spaced as sinh so that they crowd within `scale` of 0, and their widths."""
+    first, last = -np.arcsinh(below / scale), np.arcsinh(above / scale)
+    steps = first + np.multiply.outer(np.linspace(0, 1, NODES), last - first)
+    return scale * np.sinh(steps), np.cosh(steps)

@@ -1,0 +1,81 @@
+"""Gamma components, conjugate to Poisson counts."""
+
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from shrinkwise.common.arrays import Array, ArrayLike
+from shrinkwise.distributions.components import NARROWEST, TAIL, Components, stretched_rule
+
+
+class Gammas(Components):
+    """`centre` is the mean and `dispersion` is 1 / shape. The link is the logarithm."""
+
+    @classmethod
+    def from_link(cls, location: Array, variance: Array) -> Self:
+        return cls(np.exp(location), variance)
+
+    @classmethod
+    def from_shape(cls, shape: ArrayLike, rate: ArrayLike) -> Self:
+        shape = np.asarray(shape, float)
+        return cls(shape / rate, 1 / shape)
+
+    @cached_property
+    def shape(self) -> Array:
+        return 1 / np.maximum(self.dispersion, NARROWEST)
+
+    @cached_property
+    def rate(self) -> Array:
+        return self.shape / self.centre
+
+    def link(self, t: Array) -> Array:
+        return np.log(t)
+
+    def unlink(self, location: Array) -> Array:
+        return np.exp(location)
+
+    def slope(self, t: Array) -> Array:
+        return t
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return 0.0, np.inf
+
+    def variance(self) -> Array:
+        return self.centre**2 * self.dispersion
+
+    def mode(self) -> Array:
+        return self.centre * np.maximum(1 - self.dispersion, 0)
+
+    def nodes(self) -> tuple[Array, Array]:
+        centre, shape = np.broadcast_arrays(self.centre, self.shape)
+        sd = 1 / np.sqrt(shape)
+        offsets, widths = stretched_rule(
+            np.minimum(3 * sd, 1.5), TAIL / shape + 9 * sd, np.log1p(TAIL / shape + 11 * sd)
+        )
+        # A small shape holds its mass where log(rate * theta) is below 0, which lies above the log of its mean.
+        offsets = offsets + np.log1p(0.5 / shape**2 / (1 + 1 / shape))
+        weights = widths * np.exp(shape * (offsets - np.expm1(offsets)))
+        return centre * np.exp(np.maximum(offsets, -600)), weights / weights.sum(axis=0)
+
+    @cached_property
+    def _log_height(self) -> Array:
+        """The log density at a mean of 1. For a large shape the direct formula would cancel."""
+        shape = self.shape
+        direct = shape * np.log(shape) - shape - special.gammaln(shape)
+        return np.where(shape < 1e4, direct, 0.5 * np.log(shape / (2 * np.pi)) - 1 / (12 * shape))
+
+    def _pdf(self, t: Array) -> Array:
+        ratio = t / self.centre
+        return np.exp(self._log_height + special.xlogy(self.shape - 1, ratio) - self.shape * (ratio - 1)) / self.centre
+
+    def _cdf(self, t: Array) -> Array:
+        return special.gammainc(self.shape, self.rate * t)
+
+    def _sf(self, t: Array) -> Array:
+        return special.gammaincc(self.shape, self.rate * t)
+
+    def _quantile(self, q: Array) -> Array:
+        return special.gammaincinv(self.shape, q) / self.rate

@@ -1,0 +1,105 @@
+"""Finite mixtures, one for each unit of a block."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shrinkwise.common.arrays import Array, Rows
+from shrinkwise.common.search import golden_minimum
+from shrinkwise.distributions.components import Components
+
+_TALLEST = 8  # components whose own peaks are tried as the mode
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """`weights` has shape (components, units), and sums to 1 for each unit. Arguments have shape (units,)."""
+
+    weights: Array
+    components: Components
+
+    def __post_init__(self) -> None:
+        weights, centre, dispersion = np.broadcast_arrays(
+            self.weights, self.components.centre, self.components.dispersion
+        )
+        object.__setattr__(self, "weights", weights)
+        object.__setattr__(self, "components", replace(self.components, centre=centre, dispersion=dispersion))
+
+    def __len__(self) -> int:
+        return self.weights.shape[1]
+
+    def take(self, rows: Rows) -> "Mixture":
+        return Mixture(self.weights[:, rows], self.components[:, rows])
+
+    def moments(self) -> Array:
+        """The mean and the sd, stacked."""
+        means = self.components.mean()
+        if len(means) == 1:
+            return np.stack([means[0], np.sqrt(self.components.variance()[0])])
+        mean = means[0] + self._average(means - means[0])  # exact when all the components agree
+        return np.stack([mean, np.sqrt(self._average(self.components.variance() + (means - mean) ** 2))])
+
+    def pdf(self, t: Array) -> Array:
+        return self._average(np.where(self.weights > 0, self.components.pdf(t), 0))
+
+    def cdf(self, t: Array) -> Array:
+        return np.minimum(self._average(self.components.cdf(t)), 1)
+
+    def sf(self, t: Array) -> Array:
+        return np.minimum(self._average(self.components.sf(t)), 1)
+
+    def nodes(self) -> tuple[Array, Array]:
+        """A quadrature rule for each unit: points, and weights that sum to 1, of shape (nodes, units)."""
+        if not self.components.dispersion.any():
+            return self.components.mean(), self.weights
+        points, weights = self.components.nodes()
+        shape = (len(points) * len(self.weights), len(self))
+        return points.reshape(shape), (weights * self.weights).reshape(shape)
+
+    def expect(self, f: Callable[[Array], Array]) -> Array:
+        points, weights = self.nodes()
+        return (weights * np.where(weights > 0, f(points), 0)).sum(axis=0)
+
+    def sample(self, size: int, rng: np.random.Generator) -> Array:
+        units = np.arange(len(self))
+        steps = (np.minimum(self.weights.cumsum(axis=0), 1) + units).T.ravel()
+        chosen = np.searchsorted(steps, rng.random((size, len(self))) + units, side="right") - units * len(self.weights)
+        return self.components[np.clip(chosen, 0, len(self.weights) - 1), units].quantile(rng.random(chosen.shape))
+
+    def mode(self) -> Array:
+        modes = self.components.mode()
+        if len(modes) == 1:
+            return modes[0]
+        point_masses = self.weights * (self.components.dispersion == 0)
+        heaviest = _pick(modes, point_masses.argmax(axis=0))
+        mostly_points = point_masses.sum(axis=0) > 0.5
+        return heaviest if mostly_points.all() else np.where(mostly_points, heaviest, self._peak(modes))
+
+    def _peak(self, modes: Array) -> Array:
+        """Try the tallest components' peaks and a grid, then search between the best point's neighbours."""
+        heights = np.where(self.weights > 0, self.components.pdf(modes), 0) * self.weights
+        mean, sd = self.moments()
+        grid = np.clip(mean + sd * np.linspace(-2, 2, 17)[:, None], *self.components.support)
+        tried = np.vstack([np.take_along_axis(modes, np.argsort(-heights, axis=0)[:_TALLEST], axis=0), grid])
+        best = _pick(tried, np.array([self.pdf(t) for t in tried]).argmax(axis=0))
+        low = np.where(tried < best - 1e-9 * sd, tried, best - sd).max(axis=0)
+        high = np.where(tried > best + 1e-9 * sd, tried, best + sd).min(axis=0)
+        found = golden_minimum(lambda t: -self.pdf(t), low, high)
+        return np.where(self.pdf(found) > self.pdf(best), found, best)
+
+    def _average(self, values: Array) -> Array:
+        return np.einsum("ij,ij->j", self.weights, values)
+
+
+def normalised(log_weights: Array) -> tuple[Array, Array]:
+    """Weights that sum to 1 along the first axis, and the log of the sum that they had."""
+    top = log_weights.max(axis=0)
+    weights = np.exp(np.maximum(log_weights - top, -700))  # exp is many times slower where it underflows
+    total = weights.sum(axis=0)
+    weights *= 1 / total
+    return weights, top + np.log(total)
+
+
+def _pick(values: Array, index: Array) -> Array:
+    return np.take_along_axis(values, index[None], axis=0)[0]

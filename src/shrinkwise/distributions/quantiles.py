@@ -1,0 +1,97 @@
+"""Quantiles of mixtures, by a safeguarded Newton method on the link scale."""
+
+import numpy as np
+from scipy import special
+
+from shrinkwise.common.arrays import Array
+from shrinkwise.distributions.mixture import Mixture
+
+_MOST_STEPS = 120
+_CLOSE = 1e-5  # in log odds; the Newton step that follows squares it
+_NEGLIGIBLE = 1e-10  # a component's weight, as a share of the tail sought
+_LINK_RANGE = 700.0  # beyond this, the inverse of a log or logit is 0 or infinite
+
+
+def mixture_quantile(mixture: Mixture, q: Array, start: Array | None = None) -> Array:
+    """The smallest t with cdf(t) >= q, for q of shape (units,). `start` is a guess at it."""
+    components = mixture.components
+    if len(mixture.weights) == 1:
+        return components[0].quantile(q)
+    found = _point_mass_at(mixture, q)
+    ends = np.flatnonzero((q == 0) | (q == 1))
+    extremes = components[:, ends].quantile(q[ends])
+    found[ends] = np.where(q[ends] == 0, extremes.min(axis=0), extremes.max(axis=0))
+    rest = np.flatnonzero(np.isnan(found))
+    with np.errstate(all="ignore"):
+        found[rest] = _newton(mixture.take(rest), q[rest], None if start is None else start[rest])
+    return found
+
+
+def _point_mass_at(mixture: Mixture, q: Array) -> Array:
+    """The point mass at which the cdf steps across q, or NaN where there is none."""
+    is_point = ~mixture.components.dispersion.any(axis=1)
+    if not is_point.any():
+        return np.full(len(q), np.nan)
+    points, masses = mixture.components[is_point].mean(), mixture.weights[is_point]
+    if (points[1:] < points[:-1]).any():
+        order = points.argsort(axis=0)
+        points, masses = np.take_along_axis(points, order, axis=0), np.take_along_axis(masses, order, axis=0)
+    stepped, units = masses.cumsum(axis=0), np.arange(len(q))
+    if is_point.all():
+        return points[np.minimum((stepped < q).sum(axis=0), len(points) - 1), units]
+    smooth = Mixture(mixture.weights[~is_point], mixture.components[~is_point])
+    low, high = np.zeros(len(q), int), np.full(len(q), len(points) - 1)
+    while (low < high).any():  # bisect for the first point at which the cdf reaches q
+        middle = (low + high) // 2
+        reached = stepped[middle, units] + smooth.cdf(points[middle, units]) >= q
+        low, high = np.where(reached, low, np.minimum(middle + 1, high)), np.where(reached, middle, high)
+    after = stepped[low, units] + smooth.cdf(points[low, units])
+    return np.where((after >= q) & (after - masses[low, units] < q), points[low, units], np.nan)
+
+
+def _newton(mixture: Mixture, q: Array, start: Array | None) -> Array:
+    """Solve logit cdf = logit q, which is nearly linear in the link of t, over the components that matter."""
+    family, target = mixture.components, special.logit(q)
+    low, high, position, scale = _bracket(mixture, q)
+    if start is not None:
+        position = np.clip(family.link(np.clip(start, *family.support)), low, high)
+    anchor, last_step = position.copy(), np.full(len(q), np.inf)
+    component, unit = np.nonzero(mixture.weights > _NEGLIGIBLE * np.minimum(q, 1 - q))
+    weights, parts = mixture.weights[component, unit], family[component, unit]
+    open_units = np.ones(len(q), bool)
+    for _ in range(_MOST_STEPS):
+        t = family.unlink(position)
+        cdf = np.minimum(np.bincount(unit, weights * parts.cdf(t[unit]), len(q)), 1)
+        density = np.bincount(unit, weights * parts.pdf(t[unit]), len(q)) * family.slope(t)
+        gap = special.logit(cdf) - target
+        low, high = np.where(gap < 0, position, low), np.where(gap >= 0, position, high)
+        step = gap * cdf * (1 - cdf) / density
+        close = np.abs(gap) < _CLOSE
+        trusted = (position - step >= low) & (position - step <= high) & (np.abs(step) < 0.7 * last_step)
+        middle = anchor + scale * np.sinh(
+            (np.arcsinh((low - anchor) / scale) + np.arcsinh((high - anchor) / scale)) / 2
+        )
+        moved = np.where(trusted, position - step, np.where(close, position, np.clip(middle, low, high)))
+        last_step = np.abs(moved - position)
+        position = np.where(open_units, moved, position)
+        open_units &= ~close & (last_step > 0)
+        if not open_units.any():
+            break
+        kept = open_units[unit]
+        if not kept.all():
+            unit, weights, parts = unit[kept], weights[kept], parts[kept]
+    return family.unlink(position)
+
+
+def _bracket(mixture: Mixture, q: Array) -> tuple[Array, Array, Array, Array]:
+    """On the link scale: Cantelli's bounds on the quantile, a first guess, and the size of a typical step."""
+    family = mixture.components
+    mean, sd = mixture.moments()
+    odds = np.sqrt(q / (1 - q))
+    low, high = (
+        np.nan_to_num(family.link(np.clip(bound, *family.support)), nan=limit, posinf=_LINK_RANGE, neginf=-_LINK_RANGE)
+        for bound, limit in ((mean - sd / odds, -_LINK_RANGE), (mean + sd * odds, _LINK_RANGE))
+    )
+    centre = np.nan_to_num(family.link(mean), posinf=0, neginf=0)
+    scale = np.maximum(np.nan_to_num(sd / family.slope(mean), nan=1, posinf=1), 1e-300)
+    return low, high, np.clip(centre + scale * special.ndtri(q), low, high), scale

@@ -1,0 +1,87 @@
+"""What the four kinds of data that `shrink` takes have in common."""
+
+from abc import ABC, abstractmethod
+from dataclasses import FrozenInstanceError, dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from shrinkwise.common.arrays import Array
+from shrinkwise.common.wording import plural
+from shrinkwise.distributions.betas import EDGE, Betas
+from shrinkwise.distributions.components import Components
+from shrinkwise.distributions.normals import LogNormals
+from shrinkwise.observations.readings import Readings
+
+
+class Observations:
+    """Data on some units. Once made, they cannot be changed."""
+
+    def _set(self, **values: Any) -> None:
+        self.__dict__.update(values)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise FrozenInstanceError(f"cannot assign to {name!r}: observations are immutable")
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How posteriors are given back, where that is not the scale of the fit: as ratios, or within bounds."""
+
+    log: bool = False
+    bounds: tuple[float, float] | None = None
+
+    def present(self, fitted: Components) -> Components:
+        """Ratios become log-normals. Ratings become the betas on their bounds with the same mean and variance."""
+        if self.log:
+            return LogNormals(fitted.centre, fitted.dispersion)
+        if self.bounds is None:
+            return fitted
+        low, span = self.bounds[0], self.bounds[1] - self.bounds[0]
+        centre = np.clip((fitted.centre - low) / span, EDGE, 1 - EDGE)
+        share = np.minimum(fitted.dispersion / (span**2 * centre * (1 - centre)), 0.5)  # a + b is at least 1
+        return Betas(centre, share / (1 - share), low, span)
+
+
+class Measured(Observations, ABC):
+    """One noisy measurement of each unit."""
+
+    kind: ClassVar[str]
+    """The name of the kind of data, as the command line spells it."""
+    size_name: ClassVar[str]
+    """What a row's size is called."""
+
+    readings: Readings
+    """The rows as the likelihood sees them. Those that are missing or say nothing have precision 0."""
+    scale: Scale = Scale()
+    notes: tuple[str, ...] = ()
+    """What was assumed in reading the data."""
+
+    @property
+    @abstractmethod
+    def size(self) -> Array:
+        """Each row's se, trials, exposure or votes."""
+
+    @property
+    @abstractmethod
+    def raw(self) -> Array:
+        """Each row's own estimate, on the scale of the results. NaN where there is none."""
+
+    def precision_at(self, size: Array) -> Array:
+        """The precision of rows of these sizes."""
+        return size
+
+    def size_at(self, precision: Array) -> Array:
+        """The size of rows of these precisions."""
+        return precision
+
+    def __len__(self) -> int:
+        return len(self.readings)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__} of {plural(len(self), 'unit')}"
+
+
+def zero_unless(usable: Array, *values: Array) -> tuple[Array, ...]:
+    """The columns with 0 in the rows that are not usable; the same arrays if all are."""
+    return values if usable.all() else tuple(np.where(usable, column, 0.0) for column in values)

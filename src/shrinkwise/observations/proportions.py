@@ -1,0 +1,115 @@
+"""Successes out of trials: binomial noise, with beta components."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from shrinkwise.common.arrays import Array, ArrayLike, columns, name_of, refuse
+from shrinkwise.distributions.betas import EDGE, Betas
+from shrinkwise.distributions.components import Components
+from shrinkwise.distributions.special import log_rising, log_rising_slopes
+from shrinkwise.observations.counts import check_counts
+from shrinkwise.observations.measured import Measured, zero_unless
+from shrinkwise.observations.readings import Derivatives, Readings, rate
+
+
+@dataclass(frozen=True, eq=False)
+class BinomialReadings(Readings):
+    """successes ~ Binomial(trials, theta), where `raw` is successes / trials and `precision` is the trials."""
+
+    family = Betas(np.full((), 0.5), np.ones(()))
+    shift_is_exact = False
+
+    @cached_property
+    def successes(self) -> Array:
+        return self.raw * self.precision
+
+    @cached_property
+    def failures(self) -> Array:
+        return self.precision - self.successes
+
+    def log_marginal(self, prior: Components) -> Array:
+        if not prior.dispersion.any():
+            return self.successes * np.log(prior.centre) + self.failures * np.log1p(-prior.centre)
+        prior = Betas(prior.centre, prior.dispersion)
+        both = log_rising(prior.a, self.successes) + log_rising(prior.b, self.failures)
+        return both - log_rising(prior.weight, self.precision)
+
+    def log_constant(self) -> Array:
+        return -special.betaln(self.successes + 1, self.failures + 1) - np.log1p(self.precision)
+
+    def derivatives(self, location: Array, variance: Array) -> Derivatives:
+        prior = Betas.from_link(location, variance)
+        a, b, p, q = prior.a, prior.b, prior.centre, 1 - prior.centre
+        (a1, a2), (b1, b2) = log_rising_slopes(a, self.successes), log_rising_slopes(b, self.failures)
+        both1, both2 = log_rising_slopes(prior.weight, self.precision)
+        # First in log a and log b; then the chain rule, with a = 1 / (q variance) and b = 1 / (p variance).
+        by_a, by_b = a * (a1 - both1), b * (b1 - both1)
+        aa, bb, ab = by_a + a * a * (a2 - both2), by_b + b * b * (b2 - both2), -a * b * both2
+        return Derivatives(
+            self.log_marginal(prior),
+            p * by_a - q * by_b,
+            -(by_a + by_b),
+            p * p * aa + q * q * bb + p * q * (by_a + by_b - 2 * ab),
+            q * (bb + ab) - p * (aa + ab),
+            aa + bb + 2 * ab,
+        )
+
+    def update(self, prior: Components) -> Betas:
+        kept = 1 / (1 + prior.dispersion * self.precision)
+        centre = (prior.centre + prior.dispersion * self.successes) * kept
+        return Betas(np.minimum(centre, 1 - EDGE), prior.dispersion * kept)
+
+    def simulate(self, truth: Array, rng: np.random.Generator) -> Array:
+        trials = np.maximum(np.round(self.precision), 1)
+        return rng.binomial(trials.astype(np.int64), truth) / trials
+
+    def stabilise(self, raw: Array) -> Array:
+        return 2 * np.arcsin(np.sqrt(raw))
+
+    def unstabilise(self, stable: Array) -> Array:
+        return np.sin(np.clip(stable, 0, np.pi) / 2) ** 2
+
+    def softened(self) -> Array:
+        return (self.successes + 0.5) / (self.precision + 1)
+
+    def coordinates(self) -> tuple[Array, Array]:
+        return np.round(self.successes, 6), np.round(self.failures, 6)
+
+    @classmethod
+    def from_coordinates(cls, first: Array, second: Array) -> Self:
+        return cls(rate(first, first + second), first + second)
+
+
+class Proportions(Measured):
+    """successes ~ Binomial(trials, theta)."""
+
+    kind = "proportions"
+    size_name = "trials"
+
+    successes: Array
+    trials: Array
+
+    def __init__(self, successes: ArrayLike, trials: ArrayLike) -> None:
+        successes_name, trials_name = name_of(successes, "successes"), name_of(trials, "trials")
+        successes, trials = columns(successes=successes, trials=trials)
+        check_counts(**{successes_name: successes, trials_name: trials})
+        refuse(
+            successes > trials,
+            f"'{successes_name}' exceeds '{trials_name}'",
+            lambda row: f"{successes[row]:.10g} > {trials[row]:.10g}",
+            "Are the two columns swapped?",
+        )
+        hits, size = zero_unless(np.isfinite(successes + trials), successes, trials)
+        self._set(successes=successes, trials=trials, readings=BinomialReadings(rate(hits, size), size))
+
+    @property
+    def size(self) -> Array:
+        return self.trials
+
+    @property
+    def raw(self) -> Array:
+        return np.where(self.readings.precision > 0, self.readings.raw, np.nan)

@@ -1,0 +1,169 @@
+"""Mean ratings from some number of votes."""
+
+from collections.abc import Hashable
+
+import numpy as np
+
+from shrinkwise.common.arrays import Array, ArrayLike, columns, name_of, numbers, refuse
+from shrinkwise.common.errors import InputError
+from shrinkwise.common.labels import factorise
+from shrinkwise.common.wording import number
+from shrinkwise.observations.counts import check_counts
+from shrinkwise.observations.measured import Measured, Scale, zero_unless
+from shrinkwise.observations.normal_noise import NormalReadings
+from shrinkwise.observations.vote_spread import guess_vote_sd, pool_vote_sd
+
+USUAL_BOUNDS = ((0, 1), (1, 5), (0, 5), (1, 10), (0, 10), (0, 100))
+Bounds = tuple[float, float]
+
+
+class Ratings(Measured):
+    """mean ~ Normal(theta, vote_sd / sqrt(votes)), with theta within `bounds`.
+
+    Without `bounds`, the smallest usual scale that holds the data is taken. Without `vote_sd`, the spread of single
+    votes is guessed. `prior_votes` is the weight m of the score (R v + C m) / (v + m) that orders the rows.
+    """
+
+    kind = "ratings"
+    size_name = "votes"
+
+    mean: Array
+    votes: Array
+    bounds: Bounds
+    vote_sd: float
+    prior_votes: float | None
+    stated: frozenset[str]
+    """Which of 'bounds' and 'vote_sd' the caller gave. A fitted prior supplies the others for new rows."""
+    items: list[Hashable] | None = None
+    """Each row's item, in sorted order, when made by `from_votes`."""
+
+    def __init__(
+        self,
+        mean: ArrayLike,
+        votes: ArrayLike,
+        *,
+        bounds: Bounds | None = None,
+        vote_sd: float | None = None,
+        prior_votes: float | None = None,
+    ) -> None:
+        mean_name, votes_name = name_of(mean, "mean"), name_of(votes, "votes")
+        mean, votes = columns(mean=mean, votes=votes)
+        check_counts(**{votes_name: votes})
+        if vote_sd is not None and not (np.ndim(vote_sd) == 0 and 0 < vote_sd < np.inf):
+            raise InputError(f"'vote_sd' must be one positive number, the spread of single votes, not {vote_sd}.")
+        if prior_votes is not None and not 0 <= prior_votes < np.inf:
+            raise InputError(f"'prior_votes' must be a number of votes, 0 or more, not {prior_votes}.")
+        stated = frozenset(name for name, given in (("bounds", bounds), ("vote_sd", vote_sd)) if given is not None)
+        usable = (votes > 0) & ~np.isnan(mean)
+        bounds, notes = _settle_bounds(np.where(usable, mean, np.nan), bounds, mean_name)
+        rated, counted = zero_unless(usable, mean, votes)
+        if vote_sd is None:
+            vote_sd = guess_vote_sd(rated, counted, bounds)
+            notes += (
+                f"Means and counts barely show how single votes spread; an sd of {number(vote_sd, 2)} was assumed.",
+            )
+        self._set(mean=mean, votes=votes, bounds=bounds, vote_sd=float(vote_sd), prior_votes=prior_votes)
+        self._set(
+            readings=NormalReadings(rated, counted / vote_sd**2), scale=Scale(bounds=bounds), notes=notes, stated=stated
+        )
+
+    @classmethod
+    def from_stars(
+        cls,
+        counts: ArrayLike,
+        stars: ArrayLike | None = None,
+        *,
+        bounds: Bounds | None = None,
+        vote_sd: float | None = None,
+        prior_votes: float | None = None,
+    ) -> "Ratings":
+        """From the votes for each star, of shape (units, stars). The stars are 1, 2, ... unless given."""
+        if hasattr(counts, "columns"):
+            named = {str(name): numbers(counts[name], "counts") for name in counts.columns}
+        else:
+            table = np.atleast_2d(np.array(counts, object if isinstance(counts, list | tuple) else None))
+            named = {f"counts[:, {star}]": numbers(column, "counts") for star, column in enumerate(table.T)}
+        check_counts(**named)
+        stars = np.arange(1.0, len(named) + 1) if stars is None else numbers(stars, "stars")
+        if len(stars) != len(named) or len(stars) < 2 or not np.isfinite(stars).all():
+            raise InputError(
+                f"'counts' has {len(named)} columns and 'stars' {len(stars)} values. "
+                "Give one row a unit, and a column and a number for each of two or more stars."
+            )
+        table = np.column_stack(list(named.values()))
+        votes = table.sum(axis=1)
+        with np.errstate(invalid="ignore"):
+            mean = np.clip(table @ stars / votes, stars.min(), stars.max())
+        squares = (table * (stars - mean[:, None]) ** 2).sum(axis=1)
+        bounds = bounds or (stars.min(), stars.max())
+        return cls(
+            mean, votes, bounds=bounds, vote_sd=vote_sd or pool_vote_sd(squares, votes, bounds), prior_votes=prior_votes
+        )
+
+    @classmethod
+    def from_votes(
+        cls,
+        item: ArrayLike,
+        rating: ArrayLike,
+        *,
+        bounds: Bounds | None = None,
+        vote_sd: float | None = None,
+        prior_votes: float | None = None,
+    ) -> "Ratings":
+        """From one row a vote. The result has one row for each of `items`."""
+        name = name_of(rating, "rating")
+        items, codes = factorise(item, "item")
+        _, rating = columns(**{name_of(item, "item"): codes, name: rating})
+        bounds, notes = _settle_bounds(rating, bounds, name)
+        cast = ~np.isnan(rating)
+        if not cast.all():
+            notes += (f"{(~cast).sum():,} of the votes have no rating, and were not counted.",)
+        codes, rating = codes[cast], rating[cast]
+        votes = np.bincount(codes, minlength=len(items)).astype(float)
+        with np.errstate(invalid="ignore"):
+            mean = np.clip(np.bincount(codes, rating, len(items)) / votes, *bounds)
+        if None in items:  # votes for no item are not one item's votes
+            mean[-1] = np.nan
+            notes += (f"{votes[-1]:,.0f} of the votes name no item. They stand in the last row, outside the fit.",)
+        squares = np.bincount(codes, (rating - mean[codes]) ** 2, len(items))
+        ratings = cls(
+            mean, votes, bounds=bounds, vote_sd=vote_sd or pool_vote_sd(squares, votes, bounds), prior_votes=prior_votes
+        )
+        ratings._set(items=items, notes=notes)
+        return ratings
+
+    @property
+    def size(self) -> Array:
+        return self.votes
+
+    @property
+    def raw(self) -> Array:
+        return np.where(self.votes > 0, self.mean, np.nan)
+
+    def precision_at(self, size: Array) -> Array:
+        return size / self.vote_sd**2
+
+    def size_at(self, precision: Array) -> Array:
+        return precision * self.vote_sd**2
+
+
+def _settle_bounds(values: Array, bounds: Bounds | None, name: str) -> tuple[Bounds, tuple[str, ...]]:
+    """The given bounds, or the smallest usual ones that hold the values, with a note that says so."""
+    notes: tuple[str, ...] = ()
+    cause = "Are the bounds right, and is it the column of ratings?"
+    if bounds is None:
+        lowest, highest = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+        bounds = next((usual for usual in USUAL_BOUNDS if usual[0] <= lowest and highest <= usual[1]), USUAL_BOUNDS[-1])
+        notes = (f"The rating scale was taken to be {bounds[0]} to {bounds[1]}.",)
+        cause = "Is it the column of ratings? For an unusual scale, give 'bounds'."
+    if len(bounds) != 2 or not -np.inf < bounds[0] < bounds[1] < np.inf:
+        raise InputError(f"'bounds' must be the lowest and the highest possible rating, in that order, not {bounds}.")
+    low, high = map(float, bounds)
+    rounding = 1e-9 * (high - low)
+    refuse(
+        (values < low - rounding) | (values > high + rounding),
+        f"'{name}' is outside the bounds {low:g} to {high:g}",
+        values,
+        cause,
+    )
+    return (low, high), notes

@@ -1,0 +1,106 @@
+"""The numeric core of a kind of data: its likelihood and its conjugate update."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields, replace
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from shrinkwise.common.arrays import Array, Rows
+from shrinkwise.distributions.components import Components
+from shrinkwise.distributions.mixture import Mixture, normalised
+
+
+class Derivatives(NamedTuple):
+    """The log marginal, and its derivatives in a component's location (l) and log variance (v) on the link scale."""
+
+    value: Array
+    l: Array  # noqa: E741
+    v: Array
+    ll: Array
+    lv: Array
+    vv: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Readings(ABC):
+    """Each row's raw estimate, and its precision: 1 / se^2, trials or exposure. A precision of 0 says nothing.
+
+    The raw estimate of a true value t has variance `family.slope(t) / precision`. Methods take components of
+    shape (..., components, 1 or rows) and give results of shape (..., components, rows).
+    """
+
+    raw: Array
+    precision: Array
+
+    family: ClassVar[Components]
+    """One component of the conjugate family, which supplies the link."""
+    shift_is_exact: ClassVar[bool] = True
+    """Whether moving a row along the link scale gives another row of the same kind."""
+
+    def __len__(self) -> int:
+        return len(self.raw)
+
+    def take(self, rows: Rows) -> Self:
+        return replace(self, **{field.name: getattr(self, field.name)[rows] for field in fields(self)})
+
+    @abstractmethod
+    def log_marginal(self, prior: Components) -> Array:
+        """The log probability of each row under each component, less `log_constant`."""
+
+    @abstractmethod
+    def log_constant(self) -> Array:
+        """The part of each row's log marginal that no prior changes."""
+
+    @abstractmethod
+    def derivatives(self, location: Array, variance: Array) -> Derivatives:
+        """For the components `family.from_link(location, variance)`."""
+
+    @abstractmethod
+    def update(self, prior: Components) -> Components:
+        """Each component's posterior, given each row."""
+
+    @abstractmethod
+    def simulate(self, truth: Array, rng: np.random.Generator) -> Array:
+        """New raw estimates at the same precisions."""
+
+    @abstractmethod
+    def stabilise(self, raw: Array) -> Array:
+        """To the scale on which the noise has variance 1 / precision, whatever the truth."""
+
+    @abstractmethod
+    def unstabilise(self, stable: Array) -> Array: ...
+
+    @abstractmethod
+    def softened(self) -> Array:
+        """The raw estimates, moved half an event off the edge of the support so that their link is finite."""
+
+    @abstractmethod
+    def coordinates(self) -> tuple[Array, Array]:
+        """Two columns that determine a row, and of which every pair of values is a possible row."""
+
+    @classmethod
+    @abstractmethod
+    def from_coordinates(cls, first: Array, second: Array) -> Self: ...
+
+    def joint(self, prior: Components) -> tuple[Array, Components]:
+        """The log marginals and the updated components. Noise of several parts adds a first axis to both."""
+        return self.log_marginal(prior)[None], self.update(prior)[None]
+
+    def posterior(self, weights: Array, prior: Components) -> Mixture:
+        """Bayes' rule for a mixture whose weights and components have shape (components, 1 or rows)."""
+        log_joint, updated = self.joint(prior)
+        shape = (log_joint.shape[0] * log_joint.shape[1], len(self))
+        with np.errstate(divide="ignore"):
+            shares, _ = normalised((log_joint + np.log(weights)).reshape(shape))
+        return Mixture(shares, updated.reshaped(shape))
+
+    def linked(self) -> tuple[Array, Array]:
+        """A normal approximation on the link scale: each row's value and noise variance."""
+        soft = self.softened()
+        return self.family.link(soft), 1 / (self.precision * self.family.slope(soft))
+
+
+def rate(count: Array, size: Array) -> Array:
+    """count / size, and 0 where there is no size."""
+    return np.divide(count, size, out=np.zeros(np.shape(size)), where=size > 0)
