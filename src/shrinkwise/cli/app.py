@@ -1,0 +1,59 @@
+"""The `shrinkwise` command: its subcommands, and how it ends."""
+
+import io
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from shrinkwise.cli.groups import with_groups
+from shrinkwise.cli.terminal import say
+from shrinkwise.common.errors import InputError
+
+BAD_INPUT = 2
+COMMANDS: dict[str, list] = {}
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for panel, commands in COMMANDS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(with_groups(command))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"shrinkwise {version('shrinkwise')}")
+        raise typer.Exit
+
+
+@app.callback()
+def shrinkwise(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Honest estimates, intervals and ranks from a table of noisy numbers. Start with: shrinkwise demo"""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command and exit: with 0, or with 2 and a short message if the input is bad."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        app(arguments, prog_name="shrinkwise")
+    except InputError as error:
+        _fail(str(error))
+    except MemoryError:
+        _fail("There is not enough memory for this table.")
+    except OSError as error:
+        _fail(f"Cannot write the output: {error.strerror or error}.")
+
+
+def _fail(message: str) -> None:
+    say("Error", message, style="bold red")
+    sys.exit(BAD_INPUT)

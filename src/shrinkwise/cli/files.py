@@ -1,0 +1,101 @@
+"""The file that a command reads and the files that it writes."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from shrinkwise.common.errors import InputError
+from shrinkwise.common.files import check_writable
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from shrinkwise.tables.table import Table
+
+STANDARD_STREAM = "-"
+
+
+def reading(text: str, **more: Any) -> Any:
+    return typer.Option(help=text, rich_help_panel="Reading the file", **more)
+
+
+def writing(text: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel="Output", **more)
+
+
+Output = Annotated[
+    Path | None,
+    writing("Write every row to a .csv, .tsv, .parquet, .jsonl or .xlsx.", "--output", "-o", metavar="FILE"),
+]
+Report = Annotated[Path | None, writing("Write a one-page report that works offline.", metavar="FILE.html")]
+
+
+@dataclass(frozen=True)
+class Input:
+    """FILE, and the options that say how to read it."""
+
+    file: Annotated[
+        str, typer.Argument(metavar="FILE", help="CSV, TSV, Excel, Parquet or JSON Lines; - for standard input.")
+    ] = STANDARD_STREAM
+    sheet: Annotated[str | None, reading("A workbook's sheet, by name or number.", metavar="NAME")] = None
+    encoding: Annotated[str | None, reading("Such as cp1252, if it is misjudged.", metavar="NAME")] = None
+    decimal: Annotated[Literal["point", "comma"] | None, reading("Settles what 1,234 or 1.234 means.")] = None
+    exclude: Annotated[
+        list[str] | None,
+        reading("Leave rows out of the fit: LABEL or COL=VALUE, with * for any text. Repeatable.", metavar="ROWS"),
+    ] = None
+    keep_totals: Annotated[bool, reading("Fit rows that look like totals, too.", show_default=False)] = False
+
+    @property
+    def name(self) -> str:
+        return "standard input" if self.file == STANDARD_STREAM else Path(self.file).name
+
+    def read(self) -> "Table":
+        from shrinkwise.tables.reading import read_table
+
+        if self.file == STANDARD_STREAM and sys.stdin.isatty():
+            raise InputError("Give a FILE, or pipe a table in. To see an example, run: shrinkwise demo")
+        return read_table(
+            sys.stdin.buffer if self.file == STANDARD_STREAM else self.file,
+            sheet=self.sheet,
+            encoding=self.encoding,
+            decimal=self.decimal,
+            exclude=self.exclude or (),
+            keep_totals=self.keep_totals,
+        )
+
+    def check_outputs(self, output: Path | None, *others: Path | None) -> None:
+        """Before any work: each file can be written, and none is the input or another of them."""
+        from shrinkwise.tables.writing import format_of
+
+        if output and str(output) != STANDARD_STREAM:
+            format_of(output)
+        paths = [path for path in (output, *others) if path and str(path) != STANDARD_STREAM]
+        for index, path in enumerate(paths):
+            check_writable(path)
+            if self._is_input(path.expanduser()):
+                raise InputError(f"{path} is the input, and is never overwritten. Choose another name.")
+            if path.resolve() in [other.resolve() for other in paths[:index]]:
+                raise InputError(f"Two outputs are both called {path}. Give each its own name.")
+
+    def _is_input(self, path: Path) -> bool:
+        source = Path("/dev/stdin" if self.file == STANDARD_STREAM else self.file).expanduser()
+        return path.exists() and source.exists() and path.samefile(source)
+
+
+def writes_to_pipe(output: Path | None) -> bool:
+    """Whether standard output carries the table as CSV, and so nothing else."""
+    return str(output) == STANDARD_STREAM or (output is None and not sys.stdout.isatty())
+
+
+def deliver(frame: "pl.DataFrame", output: Path | None, table: "Table | None" = None) -> None:
+    """Write `frame` to the output file, or as CSV to a pipe. `table` is the input, if `frame` carries its columns."""
+    from shrinkwise.tables.writing import UNTYPED, format_of, write_csv, write_table
+
+    if writes_to_pipe(output):
+        write_csv(frame, sys.stdout.buffer)
+    elif output:
+        write_table(table.typed(frame) if table and format_of(output) not in UNTYPED else frame, output)

@@ -1,0 +1,42 @@
+"""Options that several commands share are declared once, as the fields of a dataclass."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import is_dataclass
+from functools import wraps
+from typing import Any
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as Typer needs it: each parameter whose type is a dataclass becomes that class's fields."""
+
+    @wraps(command)
+    def flat(**given: Any) -> None:
+        _call(command, given)
+
+    parameters = _flattened(command)
+    flat.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    flat.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return flat
+
+
+def _parameters(function: Any) -> list[inspect.Parameter]:
+    return list(inspect.signature(function, eval_str=True).parameters.values())
+
+
+def _flattened(function: Any) -> list[inspect.Parameter]:
+    flat = []
+    for parameter in _parameters(function):
+        is_group = is_dataclass(parameter.annotation)
+        flat += _flattened(parameter.annotation) if is_group else [parameter.replace(kind=parameter.KEYWORD_ONLY)]
+    return flat
+
+
+def _call(function: Any, given: dict[str, Any]) -> Any:
+    arguments = {
+        parameter.name: _call(parameter.annotation, given)
+        if is_dataclass(parameter.annotation)
+        else given[parameter.name]
+        for parameter in _parameters(function)
+    }
+    return function(**arguments)

@@ -1,0 +1,1 @@
+"""Tables as people save them: reading, writing and adding result columns."""

@@ -1,0 +1,104 @@
+"""Rows that stay in the table but are not units: totals, and those that the user excludes."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from shrinkwise.common.arrays import Array
+from shrinkwise.common.errors import InputError
+from shrinkwise.tables.cells import is_number
+from shrinkwise.tables.names import key, suggestion
+from shrinkwise.tables.numbers import read_numbers
+
+TOTAL = r"(?:(?:grand|sub)[ -]?)?(?:totals?|totale|totaal|gesamt|insgesamt|summe|итого|合計|合计|总计)"
+PLAIN_LABEL = rf"(?i)^[\s*]*{TOTAL}(?: general| général| geral)?[\s*]*(?:$|:|\(\d| - )"
+LOOSE_LABEL = rf"(?i)^[\s*]*(?:{TOTAL}|all|overall|sum|combined)(?:[\s:*(]|$)"
+SUFFIX_LABEL = r"(?i) (?:sub)?total\s*$"
+"""'Total Recall' is a film and 'East Total' may be a sum, so such labels count only where the numbers add up."""
+SAMPLE_ROWS = 100
+SMALLEST_SUM = 20
+"""Below this, sums agree by chance."""
+
+
+def total_rows(frame: pl.DataFrame) -> Array:
+    """The positions of rows that sum up others."""
+    labels = _label_columns(frame)
+    plain = _matching(frame, labels, PLAIN_LABEL)
+    loose = np.union1d(_matching(frame, labels, LOOSE_LABEL), _matching(frame, labels, SUFFIX_LABEL))
+    last = frame.height - 1
+    ends = [column[last] for column in frame.select(labels or frame.columns[:1]) if column.null_count() <= 1]
+    if None in ends:  # a sum under the columns, with no label
+        loose = np.union1d(loose, [last])
+    lone = len(plain) == 1 and 0 < plain[0] < last and last not in loose  # a company may be called Total
+    certain = plain[:0] if lone else plain
+    doubtful = np.setdiff1d(np.union1d(loose, plain), certain).astype(int)
+    return np.union1d(certain, _sums(frame.drop(labels), certain, doubtful)).astype(int)
+
+
+def excluded_rows(frame: pl.DataFrame, patterns: Sequence[str]) -> Array:
+    """The positions of rows that match VALUE or COLUMN=VALUE, in any case, where * stands for any text."""
+    found = [_excluded_by(frame, pattern) for pattern in patterns]
+    return np.unique(np.concatenate([np.empty(0, int), *found]))
+
+
+def _excluded_by(frame: pl.DataFrame, pattern: str) -> Array:
+    name, equals, value = pattern.partition("=")
+    flat = [column.name for column in frame if not column.dtype.is_nested()]
+    columns = [column for column in flat if equals and key(column) == key(name)]
+    if not columns:
+        value, columns = pattern, list(dict.fromkeys([*flat[:1], *_label_columns(frame)]))
+    regex = r"(?is)^\s*" + ".*".join(map(pl.escape_regex, value.strip().split("*"))) + r"\s*$"
+    texts = [frame[column].cast(pl.String).fill_null("") for column in columns]
+    rows = np.flatnonzero(np.any([text.str.contains(regex).to_numpy() for text in texts], axis=0))
+    if not len(rows):
+        start = "(?i)^" + pl.escape_regex(value.strip()[:2])
+        near = [cell for text in texts for cell in text.filter(text.str.contains(start)).head(1000)]
+        raise InputError(
+            f"No row matches --exclude {pattern}.{suggestion(value, near)} "
+            "Give a whole label, or COLUMN=VALUE; * stands for any text."
+        )
+    return rows
+
+
+def _label_columns(frame: pl.DataFrame) -> list[str]:
+    """Text columns that are not all numbers at both ends of the table."""
+    ends = pl.concat([frame.head(SAMPLE_ROWS), frame.tail(SAMPLE_ROWS)]).select(pl.col(pl.String, pl.Categorical))
+    return [column.name for column in ends if _holds_labels(column.cast(pl.String).drop_nulls().unique().to_list())]
+
+
+def _holds_labels(cells: list[str]) -> bool:
+    words = [cell for cell in cells if not is_number(cell.strip())]
+    return 2 * len(words) >= len(cells) or any(re.match(LOOSE_LABEL, word) for word in words)
+
+
+def _matching(frame: pl.DataFrame, columns: list[str], pattern: str) -> Array:
+    """Rows with such a label. Where every row has it, as in a column 'Sex' that says 'Total', it singles out none."""
+    hits = [frame[name].cast(pl.String).str.contains(pattern).arg_true().to_numpy() for name in columns]
+    return np.unique(np.concatenate([np.empty(0, int), *(rows for rows in hits if len(rows) < frame.height)]))
+
+
+def _sums(frame: pl.DataFrame, certain: Array, doubtful: Array) -> Array:
+    """Those doubtful rows that, in some column, are the sum of all units or of the run just above or below."""
+    if not len(doubtful):
+        return doubtful
+    breaks = np.union1d(certain, doubtful).astype(int)
+    runs = np.searchsorted(breaks, doubtful)
+    adds_up = np.zeros(len(doubtful), bool)
+    for column in frame:
+        values = _amounts(column)
+        claimed = values[doubtful]
+        values[breaks] = 0
+        sums, parts = (np.add.reduceat(amounts, np.r_[0, breaks]) for amounts in (values, (values > 0).astype(int)))
+        for total, count in ((sums.sum(), parts.sum()), (sums[runs], parts[runs]), (sums[runs + 1], parts[runs + 1])):
+            adds_up |= np.isclose(claimed, total, rtol=1e-9) & (count > 1) & (claimed >= SMALLEST_SUM)
+    return doubtful[adds_up]
+
+
+def _amounts(column: pl.Series) -> Array:
+    try:
+        values = read_numbers(column, whole=True).values.to_numpy()
+    except InputError:
+        return np.zeros(len(column))
+    return np.where(np.isfinite(values), values, 0.0)

@@ -1,0 +1,194 @@
+"""A column of text as numbers. Its convention is decided from the whole column and its role, never cell by cell."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from shrinkwise.common.errors import InputError
+from shrinkwise.common.wording import plural
+from shrinkwise.tables.cells import MISSING, NUMBER, SUPPRESSED
+
+Decimal = Literal["point", "comma"]
+Hint = Callable[[], Decimal | None]
+
+MARKS: dict[Decimal, str] = {"point": ".", "comma": ","}
+OTHER: dict[Decimal, Decimal] = {"point": "comma", "comma": "point"}
+_VALID = r"^-?(?:(?:[0-9]+|[1-9][0-9]{0,2}(?:G[0-9]{2,3})*G[0-9]{3})(?:D[0-9]*)?|D[0-9]+)(?:[eE][-+]?[0-9]+)?$"
+VALID: dict[Decimal, str] = {
+    "point": _VALID.replace("G", ",").replace("D", r"\."),
+    "comma": _VALID.replace("G", r"\.").replace("D", ","),
+}
+BARE = r"^-?[0-9][0-9.,]*$"
+EITHER_WAY = r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+MAGNITUDES = {"k": 1e3, "K": 1e3, "thousand": 1e3, "M": 1e6, "million": 1e6, "billion": 1e9}
+FEW_CELLS, FEW_SHARE = 2, 0.1
+"""Unreadable cells are few if there are at most this many, or at most this share of the filled ones."""
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A column as floats, with null where a cell holds no number."""
+
+    values: pl.Series
+    percent: bool = False
+    """Whether the cells carry a percent sign. 12% is read as 12."""
+    remarks: pl.Series | None = None
+    """For each row, why its text gave no number."""
+    notes: tuple[str, ...] = ()
+
+
+def no_hint() -> None:
+    return None
+
+
+def read_numbers(
+    column: pl.Series,
+    *,
+    whole: bool = False,
+    decimal: Decimal | None = None,
+    hint: Hint = no_hint,
+    wary: bool = False,
+) -> Numbers:
+    """The numbers in a column. `whole` says that they are counts.
+
+    `decimal` is the user's word, and `hint` gives what the table's other columns suggest.
+    `wary` says that the file may come from where 1.234 means 1234.
+    """
+    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
+        return Numbers(column.cast(pl.Float64).fill_nan(None))
+    if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        raise InputError(f"'{column.name}' holds {column.dtype} values, not numbers. Is it the right column?")
+    text = column.cast(pl.String)
+    plain = _plain(text, whole=whole) if decimal != "comma" else None
+    if plain is not None and (whole or not wary):
+        return Numbers(plain)
+    digits, factor, percent = _undressed(text, whole=whole)
+    valid = {mark: digits.str.contains(pattern) for mark, pattern in VALID.items()}
+    decimal = decimal or _majority(valid) or _undecided(text, digits, whole=whole, hint=hint, wary=wary)
+    bare = digits.str.replace_all(MARKS[OTHER[decimal]], "", literal=True).str.replace(",", ".", literal=True)
+    values = (bare.cast(pl.Float64, strict=False) * factor).set(~valid[decimal].fill_null(False), None)
+    values = values.fill_null(_infinities(text)).alias(column.name)
+    remarks, notes = _remarks(text, values)
+    return Numbers(values, percent, remarks, (*_convention_note(text, digits, values, decimal), *notes))
+
+
+def evident_decimal(text: pl.Series) -> Decimal | None:
+    """The decimal mark that a column's bare numbers prove, if any."""
+    return _majority({mark: text.str.strip_chars(" %").str.contains(pattern) for mark, pattern in VALID.items()})
+
+
+def _plain(text: pl.Series, *, whole: bool) -> pl.Series | None:
+    """The quick way, for a column that needs no thought."""
+    dtype = pl.Int64 if whole else pl.Float64
+    for part in (text.head(100), text):
+        values = part.cast(dtype, strict=False)
+        if values.null_count() > part.null_count():
+            return None
+    return values.cast(pl.Float64).fill_nan(None)
+
+
+def _undressed(text: pl.Series, *, whole: bool) -> tuple[pl.Series, pl.Series | float, bool]:
+    """Each cell's digits and marks, what its sign and magnitude multiply them by, and whether they are percent."""
+    dressed = ~text.str.contains(BARE).fill_null(True)
+    if not dressed.any():
+        return text, 1.0, False
+    parts = _parts(text.filter(dressed).rename("text").value_counts(), whole=whole)
+    units = parts.drop_nulls("digits").group_by("unit").agg(pl.sum("count")).sort("count", "unit", descending=True)
+    counts = dict(units.iter_rows())
+    counts[""] = counts.get("", 0) + (~dressed & text.str.contains("[1-9]")).sum()
+    unit = max(counts, key=counts.__getitem__)
+    parts = parts.filter(pl.col("unit").is_in([unit, ""]))
+    found = text.rename("text").to_frame().join(parts, "text", "left", maintain_order="left")
+    digits = found["digits"].zip_with(dressed, text)
+    if unit == "%":  # a bare 0.5 among percentages could be on either scale
+        digits = digits.set((found["unit"].ne_missing("%") & digits.str.contains("[1-9]")).fill_null(False), None)
+    return digits, found["factor"].fill_null(1.0), unit == "%"
+
+
+def _parts(distinct: pl.DataFrame, *, whole: bool) -> pl.DataFrame:
+    tidy = pl.col("text").str.normalize("NFKC").str.strip_chars(" \t\r\n\0'")
+    tidy = tidy.str.replace_many(["\u2212", "\u2013", "\u2019"], ["-", "-", "'"])
+    parts = distinct.with_columns(tidy.str.extract_groups(NUMBER).alias("parts")).unnest("parts")
+    unit = pl.col("unit").fill_null("").str.to_lowercase().str.strip_chars_end("s. ").str.head(3)
+    money = pl.col("currency").is_not_null() | unit.str.contains(r"\p{Sc}")
+    negative = pl.any_horizontal(pl.col("sign", "inner_sign", "minus") == "-")
+    if not whole:  # around a count, as in "(1,234)" votes, brackets are only brackets
+        negative |= pl.col("bracket").is_not_null()
+    magnitude = pl.col("magnitude").str.strip_chars().replace_strict(MAGNITUDES, default=1.0, return_dtype=pl.Float64)
+    return parts.filter(~(money | (unit == "%")) if whole else pl.lit(True)).select(
+        "text",
+        "count",
+        digits=pl.col("digits").str.replace_all("[ ']", ""),
+        factor=pl.when(negative).then(-magnitude).otherwise(magnitude),
+        unit=unit,
+    )
+
+
+def _majority(valid: dict[Decimal, pl.Series]) -> Decimal | None:
+    """The mark under which more cells are well formed."""
+    point, comma = valid["point"].sum(), valid["comma"].sum()
+    return None if point == comma else "point" if point > comma else "comma"
+
+
+def _undecided(text: pl.Series, digits: pl.Series, *, whole: bool, hint: Hint, wary: bool) -> Decimal:
+    """The decimal mark of a column whose cells, such as 1,234, are as well formed either way."""
+    marked = digits.str.contains("[.,]").fill_null(False)
+    if not marked.any():
+        return "point"
+    examples = digits.filter(marked)
+    mark: Decimal = "comma" if "," in examples[0] else "point"
+    if examples.str.contains(EITHER_WAY).all() and examples.str.contains(MARKS[mark], literal=True).all():
+        some_bare = len(examples) < digits.count()
+        if whole and some_bare and not examples.str.ends_with("000").all():
+            return OTHER[mark]
+        hinted = hint()
+        if whole and (hinted == OTHER[mark] or not (hinted or examples.str.ends_with("000").all())):
+            return OTHER[mark]
+        if not whole and hinted:
+            return hinted
+        if not whole and mark == "point" and not (wary and some_bare):
+            return "point"
+    row = int(marked.arg_true()[0])
+    raise InputError(
+        f"In '{text.name}', does {text[row].strip()} (row {row + 1:,}) have a decimal {mark}? "
+        f"If so, give --decimal {mark}; if the {mark} groups thousands, give --decimal {OTHER[mark]}."
+    )
+
+
+def _infinities(text: pl.Series) -> pl.Series:
+    values = text.cast(pl.Float64, strict=False)
+    return values.set(~values.is_infinite().fill_null(False), None)
+
+
+def _convention_note(text: pl.Series, digits: pl.Series, values: pl.Series, decimal: Decimal) -> tuple[str, ...]:
+    """Say how a column was read wherever a point was not a decimal point, or a comma was."""
+    if decimal == "point":
+        return ()
+    rows = (digits.str.contains("[.,]") & values.is_not_null()).arg_true().head(1)
+    return tuple(f"In '{text.name}', {text[row].strip()} is read as {values[row]:.15g}." for row in rows)
+
+
+def _remarks(text: pl.Series, values: pl.Series) -> tuple[pl.Series | None, tuple[str, ...]]:
+    """What to say of cells that hold text but gave no number. More than a few unreadable ones are an error."""
+    rows = (values.is_null() & text.is_not_null()).arg_true()
+    rows = rows.filter(~text[rows].str.strip_chars().str.contains(MISSING))
+    if rows.is_empty():
+        return None, ()
+    cells = text[rows].str.strip_chars()
+    suppressed = cells.str.contains(SUPPRESSED)
+    notes = []
+    if count := int((~suppressed).sum()):
+        first = int(suppressed.arg_min() or 0)
+        problem = f"'{text.name}' is unreadable in {plural(count, 'row')} (first: row {rows[first] + 1:,}, "
+        problem += f"{cells[first][:60]!r})."
+        if count > values.count() or count > max(FEW_CELLS, FEW_SHARE * (count + values.count())):
+            raise InputError(f"{problem} Is it the right column, with every number in the same unit and style?")
+        notes.append(problem)
+    if suppressed.any():
+        example = cells.filter(suppressed)[0][:60]
+        notes.append(f"'{text.name}' is suppressed in {plural(suppressed.sum(), 'row')}, such as {example!r}.")
+    why = suppressed.replace_strict({True: "suppressed", False: "unreadable"}, return_dtype=pl.String)
+    remarks = pl.repeat(None, len(text), dtype=pl.String, eager=True).scatter(rows, why + f" {text.name}")
+    return remarks, tuple(notes)
