@@ -33,10 +33,7 @@ def _flattened(function: Any) -> list[inspect.Parameter]:
 
 
 def _call(function: Any, given: dict[str, Any]) -> Any:
-    arguments = {
-        parameter.name: _call(parameter.annotation, given)
-        if is_dataclass(parameter.annotation)
-        else given[parameter.name]
-        for parameter in _parameters(function)
-    }
-    return function(**arguments)
+    def argument(parameter: inspect.Parameter) -> Any:
+        return _call(parameter.annotation, given) if is_dataclass(parameter.annotation) else given[parameter.name]
+
+    return function(**{parameter.name: argument(parameter) for parameter in _parameters(function)})

@@ -17,6 +17,7 @@ from shrinkwise.tables.limits import MAX_CELL_LENGTH, check_columns, check_grid,
 SEPARATORS = "\t;,|"
 HEAD_BYTES = 1 << 20
 SEPARATOR_LINE = re.compile(rb'"?sep=(.)"?\r?\n')
+LONE_RETURN = re.compile(rb"\r[^\n]")
 BATCH_ROWS = 50_000
 NARROW = 12
 """A table of so few columns cannot be much larger in memory than on disk."""
@@ -24,8 +25,8 @@ NARROW = 12
 
 def read_delimited(data: bytes) -> Grid:
     """The table in UTF-8 text. Every column is text, exactly as it was typed."""
-    if b"\r" in data:
-        data = re.sub(rb"\r+\n|\r", b"\n", data) if re.search(rb"\r[^\n]", data) else data
+    if b"\r" in data and LONE_RETURN.search(data):
+        data = re.sub(rb"\r+\n|\r", b"\n", data)
     declared = SEPARATOR_LINE.match(data)
     head = data[:HEAD_BYTES].decode(errors="ignore")
     separator = declared[1].decode() if declared else _separator(head)
@@ -104,8 +105,8 @@ def _parse_slowly(data: bytes, separator: str, skip_lines: int, width: int, *, q
 def _rows(data: bytes, separator: str, skip_lines: int, width: int, *, quoted: bool) -> Iterator[list[str]]:
     """Rows of equal width. One that holds more than the header has lost its alignment, unless it is prose."""
     lines = islice(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""), skip_lines, None)
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True, quoting=quoting)
+    quote = '"' if quoted else None
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True, quotechar=quote)
     line = skip_lines + 1
     try:
         for row in reader:
@@ -114,7 +115,7 @@ def _rows(data: bytes, separator: str, skip_lines: int, width: int, *, quoted: b
             yield row if len(row) == width else (row + [""] * width)[:width]
             line = skip_lines + reader.line_num + 1
     except UnicodeDecodeError:
-        raise InputError("The file is not ASCII text. Name its encoding with --encoding.") from None
+        raise InputError("The file is not UTF-8 text. Name its encoding with --encoding.") from None
     except csv.Error as error:
         if str(MAX_CELL_LENGTH) in str(error):
             raise long_cell(f"in line {line:,}") from None

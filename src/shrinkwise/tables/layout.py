@@ -36,12 +36,12 @@ def filled(row: Row) -> list[str]:
 
 
 def find_header(rows: Sequence[Row]) -> int:
-    """The header is the wordiest of the wide rows above the first records."""
+    """The header is the wordiest of the wide rows above the first records. Its first cell may be blank."""
     cells = {index: filled(row) for index, row in enumerate(rows) if filled(row)}
     usual = median_low([len(row) for row in cells.values() if len(row) > 1] or [1])
     records = {index for index, row in cells.items() if len(row) >= usual and any(map(is_number, row))}
     start = next((index for index, after in pairwise([*cells, None]) if {index, after or index} <= records), None)
-    wide = [index for index, row in cells.items() if 2 * len(row) > usual]
+    wide = [index for index, row in cells.items() if 2 * (len(row) + (not rows[index][0])) > usual]
     if start is None:
         return min(wide, default=0)
 

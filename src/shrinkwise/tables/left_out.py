@@ -1,7 +1,7 @@
 """Rows that stay in the table but are not units: totals, and those that the user excludes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,7 @@ from shrinkwise.tables.numbers import read_numbers
 TOTAL = r"(?:(?:grand|sub)[ -]?)?(?:totals?|totale|totaal|gesamt|insgesamt|summe|итого|合計|合计|总计)"
 PLAIN_LABEL = rf"(?i)^[\s*]*{TOTAL}(?: general| général| geral)?[\s*]*(?:$|:|\(\d| - )"
 LOOSE_LABEL = rf"(?i)^[\s*]*(?:{TOTAL}|all|overall|sum|combined)(?:[\s:*(]|$)"
-SUFFIX_LABEL = r"(?i) (?:sub)?total\s*$"
+SUFFIXES = (" Total", " total", " TOTAL", " Subtotal")
 """'Total Recall' is a film and 'East Total' may be a sum, so such labels count only where the numbers add up."""
 SAMPLE_ROWS = 100
 SMALLEST_SUM = 20
@@ -25,8 +25,8 @@ SMALLEST_SUM = 20
 def total_rows(frame: pl.DataFrame) -> Array:
     """The positions of rows that sum up others."""
     labels = _label_columns(frame)
-    plain = _matching(frame, labels, PLAIN_LABEL)
-    loose = np.union1d(_matching(frame, labels, LOOSE_LABEL), _matching(frame, labels, SUFFIX_LABEL))
+    loose = _matching(frame, labels, _looks_like_total, len(frame))
+    plain = loose[_matching(frame[loose], labels, lambda text: text.str.contains(PLAIN_LABEL), len(frame))]
     last = frame.height - 1
     ends = [column[last] for column in frame.select(labels or frame.columns[:1]) if column.null_count() <= 1]
     if None in ends:  # a sum under the columns, with no label
@@ -73,10 +73,15 @@ def _holds_labels(cells: list[str]) -> bool:
     return 2 * len(words) >= len(cells) or any(re.match(LOOSE_LABEL, word) for word in words)
 
 
-def _matching(frame: pl.DataFrame, columns: list[str], pattern: str) -> Array:
+def _looks_like_total(text: pl.Expr) -> pl.Expr:
+    return pl.any_horizontal(text.str.contains(LOOSE_LABEL), *map(text.str.ends_with, SUFFIXES))
+
+
+def _matching(frame: pl.DataFrame, columns: list[str], test: Callable[[pl.Expr], pl.Expr], every_row: int) -> Array:
     """Rows with such a label. Where every row has it, as in a column 'Sex' that says 'Total', it singles out none."""
-    hits = [frame[name].cast(pl.String).str.contains(pattern).arg_true().to_numpy() for name in columns]
-    return np.unique(np.concatenate([np.empty(0, int), *(rows for rows in hits if len(rows) < frame.height)]))
+    hits = frame.lazy().select(test(pl.nth(frame.get_column_index(name)).cast(pl.String)) for name in columns).collect()
+    found = [column.arg_true().to_numpy() for column in hits if column.sum() < every_row]
+    return np.unique(np.concatenate([np.empty(0, int), *found]))
 
 
 def _sums(frame: pl.DataFrame, certain: Array, doubtful: Array) -> Array:

@@ -18,9 +18,7 @@ BYTES_PER_CELL = 16
 
 def check_columns(columns: int) -> None:
     if columns > MAX_COLUMNS:
-        raise InputError(
-            f"The table has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. It should have one row for each unit."
-        )
+        raise InputError(f"The table has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Give each unit a row.")
 
 
 def check_grid(rows: int, columns: int, stored_bytes: int) -> None:

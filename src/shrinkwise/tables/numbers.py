@@ -1,6 +1,5 @@
 """A column of text as numbers. Its convention is decided from the whole column and its role, never cell by cell."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,7 +10,6 @@ from shrinkwise.common.wording import plural
 from shrinkwise.tables.cells import MISSING, NUMBER, SUPPRESSED
 
 Decimal = Literal["point", "comma"]
-Hint = Callable[[], Decimal | None]
 
 MARKS: dict[Decimal, str] = {"point": ".", "comma": ","}
 OTHER: dict[Decimal, Decimal] = {"point": "comma", "comma": "point"}
@@ -39,21 +37,17 @@ class Numbers:
     notes: tuple[str, ...] = ()
 
 
-def no_hint() -> None:
-    return None
-
-
 def read_numbers(
     column: pl.Series,
     *,
     whole: bool = False,
     decimal: Decimal | None = None,
-    hint: Hint = no_hint,
+    hint: Decimal | None = None,
     wary: bool = False,
 ) -> Numbers:
     """The numbers in a column. `whole` says that they are counts.
 
-    `decimal` is the user's word, and `hint` gives what the table's other columns suggest.
+    `decimal` is the user's word, and `hint` is what the table's other columns suggest.
     `wary` says that the file may come from where 1.234 means 1234.
     """
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
@@ -64,19 +58,19 @@ def read_numbers(
     plain = _plain(text, whole=whole) if decimal != "comma" else None
     if plain is not None and (whole or not wary):
         return Numbers(plain)
-    digits, factor, percent = _undressed(text, whole=whole)
-    valid = {mark: digits.str.contains(pattern) for mark, pattern in VALID.items()}
-    decimal = decimal or _majority(valid) or _undecided(text, digits, whole=whole, hint=hint, wary=wary)
-    bare = digits.str.replace_all(MARKS[OTHER[decimal]], "", literal=True).str.replace(",", ".", literal=True)
-    values = (bare.cast(pl.Float64, strict=False) * factor).set(~valid[decimal].fill_null(False), None)
-    values = values.fill_null(_infinities(text)).alias(column.name)
+    cells = text.drop_nulls().unique(maintain_order=True)
+    digits, factor, percent = _undressed(cells, whole=whole)
+    decimal = decimal or evident_decimal(digits) or _undecided(text, cells, digits, whole=whole, hint=hint, wary=wary)
+    read = (_floats(digits, decimal) * factor).fill_null(_infinities(cells))
+    values = text.replace_strict(cells, read, default=None, return_dtype=pl.Float64)
     remarks, notes = _remarks(text, values)
-    return Numbers(values, percent, remarks, (*_convention_note(text, digits, values, decimal), *notes))
+    return Numbers(values, percent, remarks, (*_convention_note(cells, digits, read, decimal), *notes))
 
 
-def evident_decimal(text: pl.Series) -> Decimal | None:
-    """The decimal mark that a column's bare numbers prove, if any."""
-    return _majority({mark: text.str.strip_chars(" %").str.contains(pattern) for mark, pattern in VALID.items()})
+def evident_decimal(digits: pl.Series) -> Decimal | None:
+    """The mark under which more cells are well formed, if there is one."""
+    point, comma = (digits.str.contains(pattern).sum() for pattern in VALID.values())
+    return None if point == comma else "point" if point > comma else "comma"
 
 
 def _plain(text: pl.Series, *, whole: bool) -> pl.Series | None:
@@ -89,50 +83,45 @@ def _plain(text: pl.Series, *, whole: bool) -> pl.Series | None:
     return values.cast(pl.Float64).fill_nan(None)
 
 
-def _undressed(text: pl.Series, *, whole: bool) -> tuple[pl.Series, pl.Series | float, bool]:
+def _floats(digits: pl.Series, decimal: Decimal) -> pl.Series:
+    bare = digits.str.replace_all(MARKS[OTHER[decimal]], "", literal=True).str.replace(",", ".", literal=True)
+    return bare.cast(pl.Float64, strict=False).set(~digits.str.contains(VALID[decimal]).fill_null(False), None)
+
+
+def _undressed(cells: pl.Series, *, whole: bool) -> tuple[pl.Series, pl.Series, bool]:
     """Each cell's digits and marks, what its sign and magnitude multiply them by, and whether they are percent."""
-    dressed = ~text.str.contains(BARE).fill_null(True)
-    if not dressed.any():
-        return text, 1.0, False
-    parts = _parts(text.filter(dressed).rename("text").value_counts(), whole=whole)
-    units = parts.drop_nulls("digits").group_by("unit").agg(pl.sum("count")).sort("count", "unit", descending=True)
-    counts = dict(units.iter_rows())
-    counts[""] = counts.get("", 0) + (~dressed & text.str.contains("[1-9]")).sum()
-    unit = max(counts, key=counts.__getitem__)
-    parts = parts.filter(pl.col("unit").is_in([unit, ""]))
-    found = text.rename("text").to_frame().join(parts, "text", "left", maintain_order="left")
-    digits = found["digits"].zip_with(dressed, text)
-    if unit == "%":  # a bare 0.5 among percentages could be on either scale
-        digits = digits.set((found["unit"].ne_missing("%") & digits.str.contains("[1-9]")).fill_null(False), None)
-    return digits, found["factor"].fill_null(1.0), unit == "%"
+    dressed = (~cells.str.contains(BARE)).arg_true()
+    parts = _parts(cells[dressed], whole=whole)
+    digits = cells.clone().scatter(dressed, parts["digits"])
+    factor = pl.repeat(1.0, len(cells), eager=True).scatter(dressed, parts["factor"])
+    units = pl.repeat("", len(cells), eager=True).scatter(dressed, parts["unit"])
+    sized = digits.str.contains("[1-9]").fill_null(False)  # zero is zero in any unit
+    usual = units.filter(sized).mode().max() or ""
+    fitting = units.is_in(["%"] if usual == "%" else [usual, ""])  # a bare 0.5 among percentages is on either scale
+    return digits.set(sized & ~fitting, None), factor, usual == "%"
 
 
-def _parts(distinct: pl.DataFrame, *, whole: bool) -> pl.DataFrame:
+def _parts(cells: pl.Series, *, whole: bool) -> pl.DataFrame:
     tidy = pl.col("text").str.normalize("NFKC").str.strip_chars(" \t\r\n\0'")
     tidy = tidy.str.replace_many(["\u2212", "\u2013", "\u2019"], ["-", "-", "'"])
-    parts = distinct.with_columns(tidy.str.extract_groups(NUMBER).alias("parts")).unnest("parts")
+    parts = cells.to_frame("text").select(tidy.str.extract_groups(NUMBER)).unnest("text")
     unit = pl.col("unit").fill_null("").str.to_lowercase().str.strip_chars_end("s. ").str.head(3)
     money = pl.col("currency").is_not_null() | unit.str.contains(r"\p{Sc}")
     negative = pl.any_horizontal(pl.col("sign", "inner_sign", "minus") == "-")
     if not whole:  # around a count, as in "(1,234)" votes, brackets are only brackets
         negative |= pl.col("bracket").is_not_null()
     magnitude = pl.col("magnitude").str.strip_chars().replace_strict(MAGNITUDES, default=1.0, return_dtype=pl.Float64)
-    return parts.filter(~(money | (unit == "%")) if whole else pl.lit(True)).select(
-        "text",
-        "count",
-        digits=pl.col("digits").str.replace_all("[ ']", ""),
+    possible = ~(money | (unit == "%")) if whole else pl.lit(True)
+    return parts.select(
+        digits=pl.when(possible).then(pl.col("digits").str.replace_all("[ ']", "")),
         factor=pl.when(negative).then(-magnitude).otherwise(magnitude),
         unit=unit,
     )
 
 
-def _majority(valid: dict[Decimal, pl.Series]) -> Decimal | None:
-    """The mark under which more cells are well formed."""
-    point, comma = valid["point"].sum(), valid["comma"].sum()
-    return None if point == comma else "point" if point > comma else "comma"
-
-
-def _undecided(text: pl.Series, digits: pl.Series, *, whole: bool, hint: Hint, wary: bool) -> Decimal:
+def _undecided(
+    text: pl.Series, cells: pl.Series, digits: pl.Series, *, whole: bool, hint: Decimal | None, wary: bool
+) -> Decimal:
     """The decimal mark of a column whose cells, such as 1,234, are as well formed either way."""
     marked = digits.str.contains("[.,]").fill_null(False)
     if not marked.any():
@@ -141,16 +130,15 @@ def _undecided(text: pl.Series, digits: pl.Series, *, whole: bool, hint: Hint, w
     mark: Decimal = "comma" if "," in examples[0] else "point"
     if examples.str.contains(EITHER_WAY).all() and examples.str.contains(MARKS[mark], literal=True).all():
         some_bare = len(examples) < digits.count()
-        if whole and some_bare and not examples.str.ends_with("000").all():
+        if whole and some_bare:
             return OTHER[mark]
-        hinted = hint()
-        if whole and (hinted == OTHER[mark] or not (hinted or examples.str.ends_with("000").all())):
+        if whole and (hint == OTHER[mark] or not (hint or examples.str.ends_with("000").all())):
             return OTHER[mark]
-        if not whole and hinted:
-            return hinted
+        if not whole and hint:
+            return hint
         if not whole and mark == "point" and not (wary and some_bare):
             return "point"
-    row = int(marked.arg_true()[0])
+    row = text.index_of(cells.filter(marked)[0]) or 0
     raise InputError(
         f"In '{text.name}', does {text[row].strip()} (row {row + 1:,}) have a decimal {mark}? "
         f"If so, give --decimal {mark}; if the {mark} groups thousands, give --decimal {OTHER[mark]}."
@@ -188,7 +176,7 @@ def _remarks(text: pl.Series, values: pl.Series) -> tuple[pl.Series | None, tupl
         notes.append(problem)
     if suppressed.any():
         example = cells.filter(suppressed)[0][:60]
-        notes.append(f"'{text.name}' is suppressed in {plural(suppressed.sum(), 'row')}, such as {example!r}.")
+        notes.append(f"'{text.name}' is suppressed in {plural(int(suppressed.sum()), 'row')}, such as {example!r}.")
     why = suppressed.replace_strict({True: "suppressed", False: "unreadable"}, return_dtype=pl.String)
     remarks = pl.repeat(None, len(text), dtype=pl.String, eager=True).scatter(rows, why + f" {text.name}")
     return remarks, tuple(notes)

@@ -53,8 +53,11 @@ def _grid(data: bytes, sheet: str | int | None, encoding: str | None) -> Grid:
         raise InputError("--sheet is for workbooks, and this file is not one.")
     if data.startswith(records.PARQUET):
         return records.read_parquet(data)
-    text = as_utf8(data, encoding)
-    return records.read_json(text) if records.JSON.match(text) else read_delimited(text)
+    text, found = as_utf8(data, encoding)
+    grid = records.read_json(text) if records.JSON.match(text) else read_delimited(text)
+    if encoding or found.lower().startswith(("ascii", "utf")):
+        return grid
+    return replace(grid, notes=(f"The text was read as {found}. If accents look wrong, give --encoding.", *grid.notes))
 
 
 def _named(grid: Grid) -> Grid:

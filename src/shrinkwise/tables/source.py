@@ -22,7 +22,7 @@ Source = PathLike | IO[bytes]
 ZIP = b"PK\x03\x04"
 WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}
 UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
-CHUNK_BYTES = 1 << 22
+CHUNK_BYTES = 1 << 20
 
 
 def load(source: Source) -> bytes:
@@ -37,19 +37,20 @@ def load(source: Source) -> bytes:
     return data
 
 
-def as_utf8(data: bytes, encoding: str | None) -> bytes:
-    """Text in any encoding as UTF-8, without a byte-order mark."""
-    encoding = encoding or chardet.detect(data, max_bytes=len(data), prefer_superset=True)["encoding"]
+def as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
+    """Text in any encoding as UTF-8 without a byte-order mark, and the encoding that it had."""
+    telling_bytes = CHUNK_BYTES if data.isascii() else len(data)  # the only accent may be in the last row
+    encoding = encoding or chardet.detect(data, max_bytes=telling_bytes)["encoding"]
     if encoding is None:
         raise InputError("This is not a table. Give a CSV, TSV, Excel, Parquet or JSON Lines file.")
     try:
-        if codecs.lookup(encoding).name != "ascii":
+        if codecs.lookup(encoding).name not in ("ascii", "utf-8", "utf-8-sig"):
             data = data.decode(encoding).encode()
     except LookupError:
         raise InputError(f"There is no encoding called {encoding}. Try --encoding utf-8 or cp1252.") from None
     except UnicodeError as error:
         raise InputError(f"The file is not {encoding} text ({error}). Name its encoding with --encoding.") from None
-    return data.removeprefix(codecs.BOM_UTF8)
+    return data.removeprefix(codecs.BOM_UTF8), encoding
 
 
 def _read(path: Path) -> bytes:

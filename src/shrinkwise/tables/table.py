@@ -1,7 +1,7 @@
 """A table as it was saved, from which columns are drawn as numbers."""
 
-from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 
 import polars as pl
 
@@ -10,9 +10,9 @@ from shrinkwise.common.wording import plural
 from shrinkwise.tables.layout import Grid
 from shrinkwise.tables.left_out import excluded_rows, total_rows
 from shrinkwise.tables.names import RESULT_PREFIX, earlier_results, find_name
-from shrinkwise.tables.numbers import Decimal, Numbers, evident_decimal, read_numbers
+from shrinkwise.tables.numbers import BARE, Decimal, Numbers, evident_decimal, read_numbers
 
-HINT_ROWS = 1000
+HINT_ROWS, HINT_COLUMNS = 1000, 50
 NOTE = f"{RESULT_PREFIX}_note"
 LONGEST_EXACT_NUMBER = 15
 """Characters. A longer run of digits is an id, which a spreadsheet would round."""
@@ -112,16 +112,17 @@ class Table:
         name = self.name(column)
         if (name, whole) not in self._read:
             cells = self._units_only(self.frame[name])
-            wary = self._grid.separator == ";" or self._hint(name) == "comma"
-            read = read_numbers(cells, whole=whole, decimal=self._decimal, hint=lambda: self._hint(name), wary=wary)
+            wary = self._grid.separator == ";" or self._hint == "comma"
+            read = read_numbers(cells, whole=whole, decimal=self._decimal, hint=self._hint, wary=wary)
             if not read.values.count():
                 raise InputError(f"'{name}' holds no numbers. Is it the right column?")
             self._read[name, whole] = read
         return self._read[name, whole]
 
-    def _hint(self, name: str) -> Decimal | None:
-        """The decimal mark that the other columns agree on."""
-        others = self.frame.drop(name).head(HINT_ROWS).select(pl.col(pl.String))
-        marks = Counter(evident_decimal(column) for column in others)
-        del marks[None]
-        return next(iter(marks)) if len(marks) == 1 else None
+    @cached_property
+    def _hint(self) -> Decimal | None:
+        """The decimal mark that the table's columns of numbers agree on."""
+        sample = self.frame[:HINT_ROWS, :HINT_COLUMNS].select(pl.col(pl.String).str.strip_chars(" %"))
+        numeric = [cells for cells in sample if 2 * cells.str.contains(BARE).sum() > cells.count()]
+        marks = {evident_decimal(cells) for cells in numeric} - {None}
+        return marks.pop() if len(marks) == 1 else None
