@@ -1,0 +1,170 @@
+"""The bootstrap: how accurate is a statistic, judged by recomputing it on data like the observed?"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from shrinkwise.common.arrays import Array, Seed, check_level
+from shrinkwise.common.errors import InputError
+from shrinkwise.common.wording import number, plural
+from shrinkwise.distributions.draws import Draws
+from shrinkwise.frequentist.bca import Correction, bias_correction, jackknife_acceleration, percentiles
+from shrinkwise.frequentist.interval import Interval, digits_for, percent
+from shrinkwise.frequentist.named import prepare
+from shrinkwise.frequentist.parametric import Simulation, simulate
+from shrinkwise.frequentist.samples import Samples
+from shrinkwise.frequentist.statistic import Generator, Statistic
+from shrinkwise.sampling.inputs import check_count
+from shrinkwise.sampling.streams import MOST_DRAWS
+
+Method = Literal["bca", "percentile", "bayesian"]
+METHOD_NAMES = {"bca": "BCa", "percentile": "percentile", "bayesian": "Bayesian bootstrap"}
+LEAST_RESAMPLES = 10
+LEAST_BEYOND_LIMIT = 5
+MOST_THREADS = 1024
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bootstrap:
+    """A statistic's estimate and replicates. The `failed` resamples gave NaN, and are not among the replicates."""
+
+    statistic: str
+    estimate: float
+    replicates: Array
+    method: Method
+    level: float
+    correction: Correction
+    failed: int
+    data_notes: tuple[str, ...]
+
+    @property
+    def low(self) -> float:
+        return self.interval(self.level).low
+
+    @property
+    def high(self) -> float:
+        return self.interval(self.level).high
+
+    @cached_property
+    def se(self) -> float:
+        """The standard deviation of the replicates."""
+        if not np.isfinite(self.replicates).all():
+            return np.inf
+        return float((self.replicates - self.replicates[0]).std(ddof=1))
+
+    @cached_property
+    def weights(self) -> Array:
+        """One for each replicate, summing to 1. The limits are the weighted percentiles of the replicates."""
+        return self.correction.weights(self.replicates)
+
+    @cached_property
+    def monte_carlo_error(self) -> Interval:
+        """The standard deviation that each limit would show from one seed to another."""
+        shares = self.correction.shares(self.level)
+        errors = self.correction.share_errors(self.level, len(self.replicates))
+        below, above = (percentiles(self.replicates, shares + 2 * side * errors) for side in (-1, 1))
+        return Interval(*(np.subtract(above, below, out=np.zeros(2), where=above > below) / 4).tolist())
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a user should know about this interval, in plain sentences."""
+        notes, count = list(self.data_notes), len(self.replicates)
+        if self.failed:
+            notes.append(f"{self.failed:,} of {self.failed + count:,} resamples gave NaN, and were left out.")
+        shares = self.correction.shares(self.level)
+        if self.low == self.high:
+            notes.append(
+                "Nearly every resample gave the same value, so the interval is a point. The data are constant or "
+                "heavily tied, and the bootstrap cannot see how uncertain the statistic is."
+            )
+        elif min(shares[0], 1 - shares[1]) * count < LEAST_BEYOND_LIMIT:
+            notes.append(
+                "A limit rests on the few most extreme replicates, so the interval may be too short. "
+                "More resamples help, unless the statistic is as irregular as a maximum."
+            )
+        return tuple(notes)
+
+    def interval(self, level: float = 0.95) -> Interval:
+        """The limits at any level, from the same replicates."""
+        return Interval(*percentiles(self.replicates, self.correction.shares(check_level(level))).tolist())
+
+    def posterior(self) -> Draws:
+        """The Bayesian bootstrap's replicates as a Posterior, for use with the losses."""
+        if self.method != "bayesian":
+            raise InputError('Only method="bayesian" gives a posterior. The other methods give confidence limits.')
+        return Draws(self.replicates)
+
+    def __repr__(self) -> str:
+        digits = digits_for(self.interval(self.level))
+        estimate, low, high = (number(value, digits) for value in (self.estimate, self.low, self.high))
+        summary = (
+            f"{self.statistic} {estimate}, se {number(self.se)}, {percent(self.level)} {METHOD_NAMES[self.method]} "
+            f"interval {low} to {high}, from {plural(len(self.replicates), 'replicate')}"
+        )
+        return "\n".join([summary, *self.notes])
+
+
+def bootstrap(
+    data: Any,
+    statistic: str | Callable[..., Any],
+    *,
+    model: Any = None,
+    method: Method = "bca",
+    level: float = 0.95,
+    n_resamples: int = 9999,
+    paired: bool | None = None,
+    vectorized: bool | None = None,
+    threads: int | None = None,
+    rng: Seed = 0,
+) -> Bootstrap:
+    """A standard error and an interval for any statistic.
+
+    `data` is one sample, a table whose rows are resampled whole, or a tuple of independent samples (of one table's
+    columns, if `paired`). `statistic` is a name, or a function of one array for each sample that gives one number.
+    It is called on batches of resamples if it takes an `axis`, or is said to be `vectorized`.
+
+    A `model` makes the bootstrap parametric: "normal", a SciPy family such as `scipy.stats.gamma`, or a pair of
+    functions, `fit(data)` giving parameters and `simulate(parameters, rng)` giving data.
+
+    A seed gives the same result on any number of `threads`.
+    """
+    if method not in get_args(Method):
+        raise InputError(f"'method' must be one of {', '.join(get_args(Method))}, not {method!r}.")
+    if method == "bayesian" and model is not None:
+        raise InputError("The Bayesian bootstrap reweights the rows themselves, so it takes no 'model'.")
+    count = check_count(n_resamples, "n_resamples", LEAST_RESAMPLES, MOST_DRAWS)
+    threads = None if threads is None else check_count(threads, "threads", 1, MOST_THREADS)
+    samples, built = prepare(data, statistic, paired=paired, vectorized=vectorized, threads=threads)
+    return run_bootstrap(samples, built, model, method, check_level(level), count, np.random.default_rng(rng))
+
+
+def run_bootstrap(
+    samples: Samples, statistic: Statistic, model: Any, method: Method, level: float, count: int, rng: Generator
+) -> Bootstrap:
+    """The bootstrap on input that is already checked."""
+    estimate, correction = statistic.of(samples.tables), Correction()
+    with np.errstate(all="ignore"):  # failed replicates are counted instead
+        if model is None:
+            simulation = _resample(samples, statistic, method, count, rng)
+        else:
+            simulation = simulate(samples, statistic, model, count, rng)
+        replicates = simulation.replicates[~np.isnan(simulation.replicates)]
+        if len(replicates) < 2:
+            raise InputError(
+                f"The {statistic.name} was NaN on nearly every resample. Does it need rows to be distinct?"
+            )
+        if method == "bca":
+            correction = Correction(bias_correction(replicates, estimate), *simulation.acceleration())
+    replicates.flags.writeable = False
+    notes = samples.notes + simulation.notes
+    return Bootstrap(statistic.name, estimate, replicates, method, level, correction, count - len(replicates), notes)
+
+
+def _resample(samples: Samples, statistic: Statistic, method: Method, count: int, rng: Generator) -> Simulation:
+    tables = samples.tables
+    draw = statistic.reweighted if method == "bayesian" else statistic.resampled
+    jackknives = (statistic.jackknife(tables, sample) for sample in range(len(tables)))
+    return Simulation(draw(tables, count, rng), lambda: (jackknife_acceleration(jackknives), 0.0))

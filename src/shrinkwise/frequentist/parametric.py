@@ -1,0 +1,120 @@
+"""The parametric bootstrap: replicates from a fitted model, and the acceleration that goes with them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from shrinkwise.common.arrays import Array
+from shrinkwise.common.wording import number
+from shrinkwise.frequentist.models import Model, as_model
+from shrinkwise.frequentist.normal_theory import normal_acceleration, true_value
+from shrinkwise.frequentist.samples import Samples
+from shrinkwise.frequentist.statistic import POPULATION_ROWS, Generator, Statistic
+from shrinkwise.sampling.normal_moments import Moments, fit_normal
+from shrinkwise.sampling.streams import draw_in_blocks
+
+SETTLED_SHARE_OF_SE = 0.25
+NEGLIGIBLE_SHARE_OF_SE = 0.05
+POPULATION_PER_ROW = 16
+REFITTED_VALUES = 8000
+LEAST_REFITS, MOST_REFITS = 30, 300
+REPLICATES_PER_REFIT = 64
+CENTRAL_SCORES = 2.0
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """`acceleration()` gives the value and its Monte Carlo error. It can be costly, and percentiles do not need it."""
+
+    replicates: Array
+    acceleration: Callable[[], tuple[float, float]]
+    notes: tuple[str, ...] = ()
+
+
+def simulate(samples: Samples, statistic: Statistic, model: Any, count: int, rng: Generator) -> Simulation:
+    """Replicates of the statistic under the model, fitted to the samples."""
+    if isinstance(model, str) and model == "normal":
+        return _under_normal(samples, statistic, count, rng)
+    return _under_model(samples, statistic, as_model(model, samples), count, rng)
+
+
+def settled_value(value_at: Callable[[int], float], rows: int, replicates: Array) -> float | None:
+    """A statistic's value in a whole population, or None if it keeps changing with the rows, as a sum does."""
+    size = max(POPULATION_ROWS, POPULATION_PER_ROW * rows)
+    coarse, fine = value_at(size // 4), value_at(size)
+    return fine if abs(fine - coarse) <= SETTLED_SHARE_OF_SE * _spread(replicates) else None
+
+
+def _under_normal(samples: Samples, statistic: Statistic, count: int, rng: Generator) -> Simulation:
+    rows = [len(table) for table in samples.tables]
+    fits = zip(map(fit_normal, samples.tables), rows, strict=True)
+    normals = [Moments(mean, covariance * n / (n - statistic.ddof)) for (mean, covariance), n in fits]
+    replicates = statistic.simulated(normals, rows, count, rng)
+    truth = settled_value(partial(true_value, statistic, normals), max(rows), replicates)
+    moved, notes = _recentred(replicates, truth, statistic.of(samples.tables))
+    return Simulation(moved, lambda: (normal_acceleration(statistic, normals, rows), 0.0), notes)
+
+
+def _under_model(samples: Samples, statistic: Statistic, model: Model, count: int, rng: Generator) -> Simulation:
+    def replicates_at(parameters: Any, count: int, rng: Generator) -> Array:
+        def draw(size: int, rng: Generator) -> Array:
+            return statistic.of_batch(model.simulate(parameters, size, rng))
+
+        return draw_in_blocks(draw, count, samples.size, rng, statistic.threads)
+
+    def acceleration() -> tuple[float, float]:
+        refits = int(np.clip(REFITTED_VALUES // samples.size, LEAST_REFITS, MOST_REFITS))
+        data_sets = [tuple(table[0] for table in model.simulate(fitted, 1, rng)) for _ in range(refits)]
+        seed = rng.integers(2**63)  # shared, so that the refits differ only by their parameters
+        again = [
+            replicates_at(model.fit(data), REPLICATES_PER_REFIT, np.random.default_rng(seed)) for data in data_sets
+        ]
+        return _growth_of_spread(_normal_scores(np.array(again), replicates))
+
+    fitted = model.fit(samples.tables)
+    replicates, truth = replicates_at(fitted, count, rng), None
+    if population := model.population:
+        longest = max(map(len, samples.tables))
+        truth = settled_value(lambda rows: statistic.of(population(fitted, rows)), longest, replicates)
+    moved, notes = _recentred(replicates, truth, statistic.of(samples.tables))
+    return Simulation(moved, acceleration, notes)
+
+
+def _recentred(replicates: Array, truth: float | None, estimate: float) -> tuple[Array, tuple[str, ...]]:
+    """BCa needs a model whose true value is the estimate, as a normal fit's median is not; else it sees false bias."""
+    if truth is None or abs(estimate - truth) <= NEGLIGIBLE_SHARE_OF_SE * _spread(replicates):
+        return replicates, ()
+    note = (
+        f"The statistic is {number(truth, 4)} in the fitted model but {number(estimate, 4)} in the data, "
+        "so the model's replicates were moved by the difference."
+    )
+    return replicates + (estimate - truth), (note,)
+
+
+def _normal_scores(values: Array, replicates: Array) -> Array:
+    """Values on the scale that makes the replicates standard normal."""
+    distinct, counts = np.unique(replicates[np.isfinite(replicates)], return_counts=True)
+    return np.interp(values, distinct, special.ndtri((counts.cumsum() - counts / 2) / counts.sum()))
+
+
+def _growth_of_spread(scores: Array) -> tuple[float, float]:
+    """The acceleration by its definition: how fast the spread of replicates grows with their centre.
+
+    `scores` has a row of replicates for each refit. The outer ones are not used, since the scale ends there.
+    """
+    bands = np.quantile(scores, np.linspace(0.1, 0.9, 16), axis=1)
+    centre, spread = bands.mean(axis=0), bands.std(axis=0)
+    central = np.abs(centre) < CENTRAL_SCORES
+    if len(np.unique(centre[central])) < 4 or not spread[central].any():
+        return 0.0, 0.0
+    (slope, intercept), covariance = np.polyfit(centre[central], spread[central], 1, cov=True)
+    return slope / intercept, np.sqrt(covariance[0, 0]) / intercept
+
+
+def _spread(replicates: Array) -> float:
+    finite = replicates[np.isfinite(replicates)]
+    return float(np.ptp(np.quantile(finite, [0.16, 0.84])) / 2) if len(finite) else np.nan

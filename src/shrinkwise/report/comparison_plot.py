@@ -1,0 +1,75 @@
+"""The intervals of a comparison, one above another."""
+
+import textwrap
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from shrinkwise.frequentist.comparison import BAYES, FREQUENTIST, NO_MODEL, ComparisonRecord
+
+# Okabe and Ito's blue and vermilion, with markers that tell the schools apart in grey too.
+STYLES: dict[str, dict[str, Any]] = {
+    FREQUENTIST: {"color": "#0072B2", "marker": "s"},
+    BAYES: {"color": "#D55E00", "marker": "o"},
+}
+INK = "#444444"
+MARGIN = 0.2
+CAPTION_WIDTH = 85
+
+
+def plot_comparison(comparison: ComparisonRecord, ax: Axes | None = None) -> Axes:
+    """Draw each method's interval, coloured by school, with the estimate as a dashed line."""
+    if ax is None:
+        _, ax = plt.subplots(figsize=(8.5, 2.2 + 0.5 * len(comparison)), layout="constrained")
+    ax.set_xlim(_span(comparison))
+    for height, name in enumerate(comparison):
+        _draw_interval(ax, comparison, name, height)
+    estimate = ax.axvline(comparison.estimate, color=INK, linestyle="--", linewidth=1, zorder=1, label="estimate")
+    labels = [
+        f"{method.label}\n{'no' if method.model == NO_MODEL else method.model} model"
+        for method in comparison.methods.values()
+    ]
+    ax.set_yticks(range(len(comparison)), labels)
+    ax.set_ylim(len(comparison) - 0.4, -1.2)
+    ax.tick_params(axis="y", length=0)
+    ax.spines[["left", "top", "right"]].set_visible(False)
+    schools = dict.fromkeys(method.school for method in comparison.methods.values())
+    keys = [Line2D([], [], label=school, **STYLES[school]) for school in schools]
+    ax.legend(handles=[*keys, estimate], loc="upper left", ncols=3, framealpha=1, edgecolor="none", borderaxespad=0)
+    ax.set_title(comparison.title, loc="left", fontsize="medium", fontweight="bold")
+    ax.set_xlabel(
+        textwrap.fill(comparison.verdict, CAPTION_WIDTH), loc="left", color=INK, fontsize="small", labelpad=10
+    )
+    return ax
+
+
+def _draw_interval(ax: Axes, comparison: ComparisonRecord, name: str, height: int) -> None:
+    """An unbounded side runs to the edge, and has no marker."""
+    limits = comparison[name]
+    ends = np.clip(limits, *ax.get_xlim())
+    ax.plot(
+        ends,
+        [height] * 2,
+        linewidth=2.5,
+        markevery=list(np.isfinite(limits)),
+        **STYLES[comparison.methods[name].school],
+    )
+    for end, limit, side in zip(ends, limits, (-1, 1), strict=True):
+        text, offset = (comparison.shown(limit), (7 * side, 0)) if np.isfinite(limit) else ("unbounded", (0, 8))
+        align = "left" if (side > 0) == np.isfinite(limit) else "right"
+        ax.annotate(
+            text, (end, height), offset, textcoords="offset points", ha=align, va="center", color=INK, size="small"
+        )
+    if misses := comparison.misses.get(name):
+        text = f"too high {misses.above:.1%}\ntoo low {misses.below:.1%}"
+        ax.text(1.02, height, text, transform=ax.get_yaxis_transform(), va="center", color=INK, size="small")
+
+
+def _span(comparison: ComparisonRecord) -> tuple[float, float]:
+    values = np.append(list(comparison.values()), comparison.estimate)
+    low, high = values[np.isfinite(values)].min(), values[np.isfinite(values)].max()
+    margin = MARGIN * (high - low or abs(high) or 1)
+    return low - margin, high + margin

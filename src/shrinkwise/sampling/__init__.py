@@ -1,0 +1,1 @@
+"""The Gibbs sampler, its built-in models and its checks of mixing."""
