@@ -106,6 +106,10 @@ def test_stray_quotes_stay_in_their_cells():
     assert read('name\tn\n"Weird" Al\t1\n"Open\t2\nLP\t3\n').frame["name"].to_list() == ['"Weird" Al', '"Open', "LP"]
 
 
+def test_json_as_python_writes_it():
+    assert read('{"se": NaN}\n{"se": Infinity}\n{"se": 0.5}\n').numbers("se").to_list() == [None, float("inf"), 0.5]
+
+
 def test_the_only_accent_may_be_in_the_last_row():
     text = "name,n\n" + "plain name,1\n" * 100_000 + "José Peña,2\n"
     assert read(text).frame["name"][-1] == "José Peña"
@@ -118,7 +122,7 @@ def test_encoding_can_be_named():
 def test_names_are_found_in_any_spelling_or_suggested():
     table = read("At Bats,hits\n5,1\n")
     assert table.counts("at_bats").name == "At Bats"
-    with pytest.raises(InputError, match="no column 'hist'. Did you mean 'hits'"):
+    with pytest.raises(InputError, match=r"no column 'hist'\. Did you mean 'hits'"):
         table.counts("hist")
 
 
@@ -134,7 +138,7 @@ def test_names_are_found_in_any_spelling_or_suggested():
         (FORMS["gzip"][:-20], {}, "cut short"),
         (FORMS["parquet"][:-20], {}, "damaged"),
         (FORMS["workbook"][:-200], {}, "cut short"),
-        ('{"a": 1}\n{"a": \n', {}, "not JSON Lines"),
+        ('{"a": 1}\n{"a": \n', {}, "Line 2 is not valid JSON"),
         (zipped(a="1", b="2"), {}, "holds 2 files"),
         (CLEAN, {"sheet": 1}, "not one"),
         (CLEAN, {"encoding": "klingon"}, "no encoding"),

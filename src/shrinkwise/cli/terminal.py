@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.table import Table
+    from rich.text import Text
 
 CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 WIDEST = 110
@@ -47,18 +48,23 @@ def print_notes(notes: Iterable[str]) -> None:
         say("Note", note)
 
 
-def text_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, left: Sequence[int] = (0,)) -> "Table":
+def text_table(headers: Sequence[object], rows: Iterable[Sequence[object]], *, left: Sequence[int] = (0,)) -> "Table":
     """A table in the house style, for `console().print`. The columns at `left` hold labels; the others, numbers."""
     from rich import box
     from rich.table import Table
-    from rich.text import Text
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, border_style="dim")
     for place, header in enumerate(headers):
-        table.add_column(plain(header), justify="left" if place in left else "right", no_wrap=place not in left)
+        table.add_column(_as_text(header), justify="left" if place in left else "right", no_wrap=place not in left)
     for row in rows:
-        table.add_row(*(cell if isinstance(cell, Text) else Text(plain(cell), no_wrap=True) for cell in row))
+        table.add_row(*map(_as_text, row))
     return table
+
+
+def _as_text(cell: object) -> "Text":
+    from rich.text import Text
+
+    return cell if isinstance(cell, Text) else Text(plain(cell), no_wrap=True, overflow="ellipsis")
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Formats that name and type their own columns: Parquet and JSON."""
 
 import io
+import json
 import re
 
 import numpy as np
@@ -11,7 +12,10 @@ from shrinkwise.tables.layout import Grid
 from shrinkwise.tables.limits import MAX_NESTING, check_columns, check_grid
 
 PARQUET = b"PAR1"
-JSON = re.compile(rb'\s*(\[\s*)?\{\s*["}]')
+JSON = re.compile(rb'\s*((?:#|//|```).*\s+)?(\[\s*)?\{\s*["}]')
+LIST = re.compile(rb"\s*\[")
+CONSTANTS = {"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}
+FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"')
 NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
@@ -20,7 +24,7 @@ def read_parquet(data: bytes) -> Grid:
     try:
         check_columns(len(pl.read_parquet_schema(io.BytesIO(data))))
         frame = pl.read_parquet(io.BytesIO(data))
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+    except FAILURES as error:
         raise InputError(f"The Parquet file is damaged ({_first_line(error)}). Was it cut short?") from None
     return Grid(frame.columns, frame, typed=True)
 
@@ -29,15 +33,33 @@ def read_json(data: bytes) -> Grid:
     """One object a line, or one list of objects."""
     _check_nesting(data)
     try:
-        if data.lstrip().startswith(b"["):
-            frame = pl.read_json(io.BytesIO(data), infer_schema_length=None)
-        else:
-            schema = pl.scan_ndjson(io.BytesIO(data), infer_schema_length=None).collect_schema()
-            check_grid(data.count(b"\n"), len(schema), len(data))
-            frame = pl.read_ndjson(io.BytesIO(data), schema=schema)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise InputError(f"This is not JSON Lines, with one object on each line ({_first_line(error)}).") from None
+        frame = _read_strict(data)
+    except FAILURES:
+        try:
+            frame = _read_strict(_made_strict(data))
+        except FAILURES as error:
+            raise InputError(f"This JSON is not a table of one object a row ({_first_line(error)}).") from None
     return Grid(frame.columns, frame, typed=True)
+
+
+def _read_strict(data: bytes) -> pl.DataFrame:
+    if LIST.match(data):
+        return pl.read_json(io.BytesIO(data), infer_schema_length=None)
+    schema = pl.scan_ndjson(io.BytesIO(data), infer_schema_length=None).collect_schema()
+    check_grid(data.count(b"\n"), len(schema), len(data))
+    return pl.read_ndjson(io.BytesIO(data), schema=schema)
+
+
+def _made_strict(data: bytes) -> bytes:
+    """Python writes NaN and Infinity, which JSON does not allow. Its parser also says which line is at fault."""
+    lines = []
+    for number, line in enumerate([data] if LIST.match(data) else data.splitlines()):
+        try:
+            lines += [json.dumps(json.loads(line, parse_constant=CONSTANTS.get))] if line.strip() else []
+        except ValueError as error:
+            number += getattr(error, "lineno", 1)
+            raise InputError(f"Line {number:,} is not valid JSON. JSON Lines has one whole object a line.") from None
+    return "\n".join(lines).encode()
 
 
 def _check_nesting(data: bytes) -> None:

@@ -28,7 +28,7 @@ class Table:
     def __init__(self, grid: Grid, *, decimal: Decimal | None, exclude: Sequence[str], keep_totals: bool) -> None:
         stale = earlier_results(grid.body.columns)
         self.frame = grid.body.drop(stale)
-        self._grid, self._decimal = grid, decimal
+        self.decimal, self.has_types, self._separator = decimal, grid.typed, grid.separator
         self._read: dict[tuple[str, bool], Numbers] = {}
         self._notes = [*grid.notes, *(["The result columns of an earlier run are replaced."] if stale else [])]
         self._left_out = pl.repeat(None, self.frame.height, dtype=pl.String, eager=True)
@@ -86,7 +86,7 @@ class Table:
 
     def typed(self, frame: pl.DataFrame) -> pl.DataFrame:
         """`frame` for a format that has types: text from a CSV file becomes numbers wherever that loses nothing."""
-        if self._grid.typed:
+        if self.has_types:
             return frame
         text = [name for name in self.frame.columns if frame.schema.get(name) == pl.String]
         return frame.with_columns(self._typed(frame[name]) for name in text)
@@ -112,8 +112,8 @@ class Table:
         name = self.name(column)
         if (name, whole) not in self._read:
             cells = self._units_only(self.frame[name])
-            wary = self._grid.separator == ";" or self._hint == "comma"
-            read = read_numbers(cells, whole=whole, decimal=self._decimal, hint=self._hint, wary=wary)
+            wary = self._separator == ";" or self._hint == "comma"
+            read = read_numbers(cells, whole=whole, decimal=self.decimal, hint=self._hint, wary=wary)
             if not read.values.count():
                 raise InputError(f"'{name}' holds no numbers. Is it the right column?")
             self._read[name, whole] = read
