@@ -23,8 +23,8 @@ def test_marginal_and_update(name):
     observations, likelihood, tolerance = CASES[name]
     readings = observations.readings
     prior = readings.family.from_link(np.array([[0.2]]), np.array([[0.6]]))
-    t = prior.unlink(np.linspace(-12, 6, 4001)[:, None])
-    joint = likelihood(t) * prior.pdf(t) * prior.slope(t) * 18 / 4000
+    t = prior.unlink(np.linspace(-12, 12, 4001)[:, None])
+    joint = likelihood(t) * prior.pdf(t) * prior.slope(t) * 24 / 4000
     marginal = np.exp(readings.log_marginal(prior)[0] + readings.log_constant())
     np.testing.assert_allclose(marginal, joint.sum(axis=0), rtol=tolerance)
     mean = readings.posterior(np.ones((1, 1)), prior).moments()[0]

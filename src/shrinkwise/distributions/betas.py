@@ -102,7 +102,12 @@ class Betas(Components):
         return special.betainc(self.a, self.b, np.minimum(self._share(t), 1))
 
     def _sf(self, t: Array) -> Array:
-        return special.betainc(self.b, self.a, np.maximum(1 - self._share(t), 0))
+        share = np.minimum(self._share(t), 1)
+        upper = share > self.centre  # take each tail from its own end; betaincc would too, but is far slower
+        tail = special.betainc(
+            np.where(upper, self.b, self.a), np.where(upper, self.a, self.b), np.where(upper, 1 - share, share)
+        )
+        return np.where(upper, tail, 1 - tail)
 
     def _quantile(self, q: Array) -> Array:
         return self.low + self.span * special.betaincinv(self.a, self.b, q)

@@ -54,7 +54,7 @@ def _newton(mixture: Mixture, q: Array, start: Array | None) -> Array:
     family, target = mixture.components, special.logit(q)
     low, high, position, scale = _bracket(mixture, q)
     if start is not None:
-        position = np.clip(family.link(np.clip(start, *family.support)), low, high)
+        position = np.where(np.isnan(start), position, np.clip(family.link(np.clip(start, *family.support)), low, high))
     anchor, last_step = position.copy(), np.full(len(q), np.inf)
     component, unit = np.nonzero(mixture.weights > _NEGLIGIBLE * np.minimum(q, 1 - q))
     weights, parts = mixture.weights[component, unit], family[component, unit]

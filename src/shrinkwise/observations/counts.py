@@ -75,6 +75,7 @@ class Counts(Measured):
     """events ~ Poisson(theta * exposure). With expected events as the exposure, theta is a standardised ratio."""
 
     kind = "counts"
+    columns = ("events", "exposure")
     size_name = "exposure"
 
     events: Array

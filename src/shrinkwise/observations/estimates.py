@@ -18,6 +18,7 @@ class Estimates(Measured):
     """
 
     kind = "estimates"
+    columns = ("value", "se")
     size_name = "se"
 
     value: Array

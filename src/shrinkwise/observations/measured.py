@@ -1,12 +1,14 @@
 """What the four kinds of data that `shrink` takes have in common."""
 
 from abc import ABC, abstractmethod
+from copy import copy
 from dataclasses import FrozenInstanceError, dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from shrinkwise.common.arrays import Array
+from shrinkwise.common.errors import InputError
 from shrinkwise.common.wording import plural
 from shrinkwise.distributions.betas import EDGE, Betas
 from shrinkwise.distributions.components import Components
@@ -48,6 +50,8 @@ class Measured(Observations, ABC):
 
     kind: ClassVar[str]
     """The name of the kind of data, as the command line spells it."""
+    columns: ClassVar[tuple[str, str]]
+    """The attributes that hold what was observed, and its size."""
     size_name: ClassVar[str]
     """What a row's size is called."""
 
@@ -74,6 +78,23 @@ class Measured(Observations, ABC):
     def size_at(self, precision: Array) -> Array:
         """The size of rows of these precisions."""
         return precision
+
+    def emptied(self) -> Self:
+        """The same kind of data, on the same scale, with no rows."""
+        empty, none = copy(self), np.zeros(0, int)
+        columns = {name: value[none] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        lists = {name: None for name, value in vars(self).items() if isinstance(value, list)}
+        empty._set(**columns, **lists, readings=self.readings.take(none), notes=())
+        return empty
+
+    def conformed(self, fitted: Self) -> Self:
+        """These rows as a prior that was fitted to others must read them."""
+        if self.scale != fitted.scale:
+            given, known = ("ratios" if scale.log else "plain values" for scale in (self.scale, fitted.scale))
+            raise InputError(
+                f"The prior is for {known}, but these rows were read as {given}. Give their limits with log={fitted.scale.log}."
+            )
+        return self
 
     def __len__(self) -> int:
         return len(self.readings)

@@ -73,7 +73,11 @@ class StudentReadings(NormalReadings):
     log of that factor gives the parts.
     """
 
-    df: Array = np.inf  # type: ignore[assignment]
+    df: Array
+
+    @classmethod
+    def from_coordinates(cls, first: Array, second: Array) -> Self:
+        return cls(first, second, np.full(len(first), np.inf))
 
     @cached_property
     def _parts(self) -> tuple[Array, Array]:

@@ -88,6 +88,7 @@ class Proportions(Measured):
     """successes ~ Binomial(trials, theta)."""
 
     kind = "proportions"
+    columns = ("successes", "trials")
     size_name = "trials"
 
     successes: Array

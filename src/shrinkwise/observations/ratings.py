@@ -25,6 +25,7 @@ class Ratings(Measured):
     """
 
     kind = "ratings"
+    columns = ("mean", "votes")
     size_name = "votes"
 
     mean: Array
@@ -53,7 +54,7 @@ class Ratings(Measured):
             raise InputError(f"'vote_sd' must be one positive number, the spread of single votes, not {vote_sd}.")
         if prior_votes is not None and not 0 <= prior_votes < np.inf:
             raise InputError(f"'prior_votes' must be a number of votes, 0 or more, not {prior_votes}.")
-        stated = frozenset(name for name, given in (("bounds", bounds), ("vote_sd", vote_sd)) if given is not None)
+        stated = _stated(bounds, vote_sd)
         usable = (votes > 0) & ~np.isnan(mean)
         bounds, notes = _settle_bounds(np.where(usable, mean, np.nan), bounds, mean_name)
         rated, counted = zero_unless(usable, mean, votes)
@@ -95,10 +96,12 @@ class Ratings(Measured):
         with np.errstate(invalid="ignore"):
             mean = np.clip(table @ stars / votes, stars.min(), stars.max())
         squares = (table * (stars - mean[:, None]) ** 2).sum(axis=1)
-        bounds = bounds or (stars.min(), stars.max())
-        return cls(
+        stated, bounds = _stated(bounds, vote_sd), bounds or (stars.min(), stars.max())
+        ratings = cls(
             mean, votes, bounds=bounds, vote_sd=vote_sd or pool_vote_sd(squares, votes, bounds), prior_votes=prior_votes
         )
+        ratings._set(stated=stated)
+        return ratings
 
     @classmethod
     def from_votes(
@@ -111,7 +114,7 @@ class Ratings(Measured):
         prior_votes: float | None = None,
     ) -> "Ratings":
         """From one row a vote. The result has one row for each of `items`."""
-        name = name_of(rating, "rating")
+        name, stated = name_of(rating, "rating"), _stated(bounds, vote_sd)
         items, codes = factorise(item, "item")
         _, rating = columns(**{name_of(item, "item"): codes, name: rating})
         bounds, notes = _settle_bounds(rating, bounds, name)
@@ -129,7 +132,7 @@ class Ratings(Measured):
         ratings = cls(
             mean, votes, bounds=bounds, vote_sd=vote_sd or pool_vote_sd(squares, votes, bounds), prior_votes=prior_votes
         )
-        ratings._set(items=items, notes=notes)
+        ratings._set(items=items, notes=notes, stated=stated)
         return ratings
 
     @property
@@ -140,11 +143,32 @@ class Ratings(Measured):
     def raw(self) -> Array:
         return np.where(self.votes > 0, self.mean, np.nan)
 
+    def conformed(self, fitted: "Ratings") -> "Ratings":
+        """What was only guessed about these rows is taken from the fitted ones."""
+        bounds = fitted.bounds
+        if "bounds" in self.stated and self.bounds != bounds:
+            raise InputError(
+                f"The prior is for ratings from {bounds[0]:g} to {bounds[1]:g}, but 'bounds' is {self.bounds}."
+            )
+        ratings = Ratings(
+            self.mean,
+            self.votes,
+            bounds=bounds,
+            vote_sd=(self if "vote_sd" in self.stated else fitted).vote_sd,
+            prior_votes=self.prior_votes,
+        )
+        ratings._set(items=self.items)
+        return ratings
+
     def precision_at(self, size: Array) -> Array:
         return size / self.vote_sd**2
 
     def size_at(self, precision: Array) -> Array:
         return precision * self.vote_sd**2
+
+
+def _stated(bounds: Bounds | None, vote_sd: float | None) -> frozenset[str]:
+    return frozenset(name for name, given in (("bounds", bounds), ("vote_sd", vote_sd)) if given is not None)
 
 
 def _settle_bounds(values: Array, bounds: Bounds | None, name: str) -> tuple[Bounds, tuple[str, ...]]:

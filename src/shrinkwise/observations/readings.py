@@ -95,6 +95,10 @@ class Readings(ABC):
             shares, _ = normalised((log_joint + np.log(weights)).reshape(shape))
         return Mixture(shares, updated.reshaped(shape))
 
+    def log_saturated(self) -> Array:
+        """About the most that `log_marginal` can be: its value for a point mass at the row's own estimate."""
+        return self.log_marginal(self.family.from_link(self.linked()[0], np.zeros(1)))
+
     def linked(self) -> tuple[Array, Array]:
         """A normal approximation on the link scale: each row's value and noise variance."""
         soft = self.softened()

@@ -1,0 +1,108 @@
+"""The result of `shrink`."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from shrinkwise.common.arrays import Array, ArrayLike
+from shrinkwise.common.errors import InputError
+from shrinkwise.common.wording import plural
+from shrinkwise.distributions.mixture_posterior import MixturePosterior
+from shrinkwise.empirical.model import Table
+from shrinkwise.empirical.notes import row_notes, tally_notes
+from shrinkwise.empirical.prior import Prior
+from shrinkwise.observations.measured import Measured
+from shrinkwise.observations.ratings import Ratings
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """A prior, and some rows under it. Posteriors are worked out when they are first asked for."""
+
+    prior: Prior
+    observations: Measured
+    rows: Table
+    findings: tuple[str, ...] = field(default=())
+    """The notes that concern the prior rather than single rows."""
+
+    @cached_property
+    def posterior(self) -> MixturePosterior:
+        return self.prior.posterior(self.rows)
+
+    @cached_property
+    def log_likelihood(self) -> float:
+        """The sum, over the rows that have data and noise, of the log marginal under the prior."""
+        total = 0.0
+        for _, model, part in self.prior.split(self.rows):
+            part = part.take(np.flatnonzero((part.readings.precision > 0) & ~model.is_exact(part.readings)))
+            terms = model.rows(part, self.prior.like.scale).log_marginal()
+            total += terms.sum() if part.counts is None else terms @ part.counts
+        return float(total)
+
+    @cached_property
+    def row_notes(self) -> list[tuple[Array, str]]:
+        """Each kind of unusual row: a mask, and the note that those rows get."""
+        return row_notes(self.prior, self.observations, self.rows)
+
+    @property
+    def notes(self) -> list[str]:
+        """What a user should know about this fit, in plain sentences."""
+        return [*self.findings, *tally_notes(self.row_notes)]
+
+    @cached_property
+    def score(self) -> Array | None:
+        """For ratings, the weighted rating that orders the rows."""
+        if not isinstance(ratings := self.observations, Ratings):
+            return None
+        scores, votes = np.empty(len(ratings)), ratings.size_at(ratings.readings.precision)
+        for rows, model, part in self.prior.split(self.rows):
+            score = model.score_for(part)
+            score = score if ratings.prior_votes is None else replace(score, votes=ratings.prior_votes)
+            scores[rows] = score(part.readings.raw, votes[rows])
+        return scores
+
+    def apply(self, observations: Measured, *, covariates: Any = None, by: ArrayLike = None) -> "Fit":
+        """Other rows under the same prior, with their own table, ranks and notes."""
+        like = self.prior.like
+        if check_observations(observations).kind != like.kind:
+            raise InputError(f"The prior is for {like.kind}, but these rows are {observations.kind}.")
+        observations = observations.conformed(like)
+        rows = Table(observations.readings, *self.prior.conditions(covariates, by, len(observations)))
+        return Fit(self.prior, observations, self.prior.sized(rows, observations.size))
+
+    def predict(self, new_observations: Measured, *, covariates: Any = None, by: ArrayLike = None) -> MixturePosterior:
+        """The posterior of other rows under the same prior. Its `notes` tell of unseen groups and the like."""
+        applied = self.apply(new_observations, covariates=covariates, by=by)
+        posterior = applied.posterior
+        vars(posterior)["notes"] = applied.notes
+        return posterior
+
+    def table(self, frame: Any = None, level: float = 0.95, *, lower_is_better: bool = False) -> Any:
+        """A Polars frame of the rows and their results, or `frame` with the results added, in its own library."""
+        from shrinkwise.tables.results import result_columns, with_results
+
+        results = result_columns(
+            self.posterior,
+            self.rows,
+            self.score,
+            self.row_notes,
+            level=level,
+            lower_is_better=lower_is_better,
+            log=self.prior.like.scale.log,
+        )
+        return with_results(frame, self.observations, self.rows, results)
+
+    def __repr__(self) -> str:
+        title = f"Fit of {plural(len(self.observations), 'row')} of {self.prior.like.kind}, family {self.prior.family}"
+        return "\n".join([title, f"Prior: {self.prior}", *(f"- {note}" for note in self.notes)])
+
+
+def check_observations(observations: Any) -> Measured:
+    if not isinstance(observations, Measured):
+        raise InputError(
+            f"Expected Estimates, Proportions, Counts or Ratings, not {type(observations).__name__}. "
+            "Say what the numbers are, as in shrink(Proportions(successes, trials))."
+        )
+    return observations

@@ -1,0 +1,125 @@
+"""Find the plausible shapes and trends, adding one component at a time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from shrinkwise.common.arrays import Array
+from shrinkwise.common.order import quantiles
+from shrinkwise.empirical.auto.hyperprior import Hyperprior
+from shrinkwise.empirical.finite import Layout, Parameters, Problem, Trend, log_softmax
+from shrinkwise.empirical.newton import Peak, principal_curvatures
+
+MOST_COMPONENTS = 12
+_TOLERANCE = 0.02  # in log posterior density
+_HOPELESS = 7.0  # a trend this far behind in log evidence is not tried with more components
+_SPOTS = [0.02, 0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9, 0.98]  # quantiles of the data at which a component is tried
+_WORST_CELLS = 4  # and it is tried at the cells that are fitted worst
+_WIDTHS = np.array([0.2, 0.7, 2.5])
+_SHARES = np.array([0.1, 0.5, 0.9])
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A number of components and a kind of trend, at the peak of their posterior."""
+
+    hyperprior: Hyperprior
+    peak: Peak
+
+    @property
+    def layout(self) -> Layout:
+        return self.hyperprior.layout
+
+    @property
+    def parameters(self) -> Parameters:
+        return self.layout.unpack(self.peak.point)
+
+    @cached_property
+    def covariance(self) -> Array:
+        """Laplace's approximation. A peak on a flat ridge is held to a plausible width."""
+        scale, curvatures, axes = principal_curvatures(self.peak.hessian)
+        width = self.layout.each(2, 1, 0, 4, 3)
+        width[self.layout.slices[2]] = 4 + np.abs(self.parameters.location)
+        return np.linalg.inv((axes * curvatures) @ axes.T + np.diag((scale / width) ** 2)) * scale * scale[:, None]
+
+    @cached_property
+    def log_evidence(self) -> float:
+        return self.peak.value + 0.5 * float(np.linalg.slogdet(2 * np.pi * self.covariance)[1])
+
+
+def search(problem: Problem, trends: Sequence[Trend]) -> list[Candidate]:
+    """Every candidate fitted on the way. The search ends when more components stop paying."""
+    frame = problem.frame
+    log_variance = np.log([max(frame.variance / frame.unit**2, 0.05)])
+    plain = _fit(problem, trends[0], Parameters(np.zeros(0), np.zeros(0), np.zeros(1), log_variance, np.zeros(1)))
+    found = latest = _with_trends(problem, plain, trends)
+    for count in range(2, int(min(MOST_COMPONENTS, 1 + problem.cells.total / 4)) + 1):
+        leader = _best(latest)
+        # Outliers and humps can pass for a trend while there is one component to fit them.
+        parents = [leader] if count > 2 or leader is plain else [leader, plain]
+        tries = 2 if count <= 3 else 1
+        grown = [_fit(problem, p.layout.trend, start) for p in parents for start in _additions(problem, p, tries)]
+        alive = [c.layout.trend for c in latest if count == 2 or c.log_evidence > leader.log_evidence - _HOPELESS]
+        latest = _with_trends(problem, _best(grown), alive)
+        found = found + latest
+        best = _best(found)
+        if _best(latest).log_evidence < best.log_evidence - 3 or count >= best.layout.components + 2:
+            break
+    return found
+
+
+def _best(candidates: list[Candidate]) -> Candidate:
+    return max(candidates, key=lambda candidate: candidate.log_evidence)
+
+
+def _with_trends(problem: Problem, fitted: Candidate, trends: Sequence[Trend]) -> list[Candidate]:
+    """The same shape under each trend, starting each time from the best so far."""
+    found = [fitted]
+    for trend in trends:
+        if trend != fitted.layout.trend:
+            found.append(_fit(problem, trend, _best(found).parameters))
+    return found
+
+
+def _fit(problem: Problem, trend: Trend, start: Parameters) -> Candidate:
+    layout = Layout(len(start.location), trend)
+    hyperprior = Hyperprior(layout, problem.cells.total)
+
+    def log_posterior(vector: Array) -> tuple[float, Array, Array]:
+        data, belief = problem.evaluate(layout, vector), hyperprior.evaluate(vector)
+        return data[0] + belief[0], data[1] + belief[1], data[2] + belief[2]
+
+    return Candidate(hyperprior, problem.climb(log_posterior, layout, layout.pack(start), _TOLERANCE))
+
+
+def _additions(problem: Problem, parent: Candidate, tries: int) -> list[Parameters]:
+    """Starting points with one more component: the most promising of each width, the best first."""
+    cells, frame, old = problem.cells, problem.frame, parent.parameters
+    current = problem.mixed(old)
+    fitted = problem.ensemble(Parameters(*(part[None] for part in old)), np.ones(1))
+    shift, scale = fitted.movement(problem.sizes, cells.placement)
+    positions = (cells.readings.linked()[0] - shift[0] - frame.centre) / (scale[0] * frame.unit)
+    worst = np.argsort(current - cells.readings.log_saturated())[:_WORST_CELLS]
+    spots = np.unique(np.concatenate([quantiles(positions, cells.counts, _SPOTS), positions[worst]]))
+    location, width = (grid.ravel() for grid in np.meshgrid(spots, _WIDTHS))
+    offered = fitted.offering(frame.centre + frame.unit * location, (frame.unit * width) ** 2)
+
+    log_ratio = problem.log_marginals(offered) - current
+    capped = np.clip(log_ratio, -50, 50)
+    ratio, shares = np.exp(capped), np.append(_SHARES, [min(1 / cells.total, 0.01), 0.01])
+    gains = np.array([np.log(1 - share + share * ratio) @ cells.counts for share in shares])
+    gains += np.maximum(log_ratio - capped, 0) @ cells.counts + np.log(shares * (1 - shares))[:, None]
+    gains -= 2 * np.log1p(location**2 / 7)  # about the hyperprior's dislike of far components
+
+    by_width = gains.max(axis=0).reshape(len(_WIDTHS), -1)
+    picks = by_width.argmax(axis=1) + len(spots) * np.arange(len(_WIDTHS))
+    return [
+        old._replace(
+            location=np.append(old.location, location[pick]),
+            log_variance=np.append(old.log_variance, 2 * np.log(width[pick])),
+            logits=np.append(log_softmax(old.logits), np.log(1 / (1 / shares[gains[:, pick].argmax()] - 1))),
+        )
+        for pick in picks[np.argsort(-by_width.max(axis=1))[:tries]]
+    ]

@@ -1,0 +1,168 @@
+"""Reduce any number of rows to a few thousand cells.
+
+A `Binning` fixes the bin edges. Each part of a table then gives a `Tally`, tallies merge, and the merged
+tally gives the cells: two for each bin, which keep its mean and its variance.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shrinkwise.common.arrays import Array
+from shrinkwise.common.order import number_rows, quantiles
+from shrinkwise.common.threads import blocks, thread_map
+from shrinkwise.empirical.cells import Cells, Placement, moved
+from shrinkwise.observations.normal_noise import StudentReadings
+from shrinkwise.observations.readings import Readings
+
+SIZE_STEP = 0.2  # in log precision
+VALUE_STEP = 0.6  # in standard errors
+_SIZE_BINS = 60  # a wider range of sizes gets longer steps, up to twice as long
+_VALUE_BINS = 100  # very precise rows get bins so wide that about this many hold nine in ten of them
+_TAIL_BINS = 15  # beyond the 1% and 99% points, bins widen by a factor e in this many
+_OFFSET_STEP, _SCALE_STEP, _DF_STEP = 0.5, 0.25, 0.04
+_SAMPLE, _BLOCK = 2**13, 2**17
+
+
+@dataclass(frozen=True)
+class Binning:
+    """Bin edges, in log precision and on the scale where noise is constant. They move with the data's units."""
+
+    size_anchor: float
+    size_step: float
+    anchor: float
+    low: float
+    high: float
+    value_step: float
+    floor: float
+    pivot: float
+    """The link of the prior's centre, about which offsets are taken out."""
+
+    @classmethod
+    def plan(
+        cls, readings: Readings, counts: Array | None, placement: Placement | None, *, pivot: float, coarseness: float
+    ) -> "Binning":
+        """Edges that suit these rows, or a table of which they are a sample."""
+        if placement is not None:
+            readings, _ = _at_nodes(readings, placement, pivot)
+        values = readings.stabilise(readings.raw)
+        smallest, size_anchor, largest = np.log(quantiles(readings.precision, counts, [0.005, 0.5, 0.995]))
+        low, anchor, high = quantiles(values, counts, [0.01, 0.5, 0.99])
+        sizes = (largest - smallest) / SIZE_STEP
+        size_step = SIZE_STEP * coarseness * np.clip(sizes / _SIZE_BINS, 1, 2)
+        value_step = min(VALUE_STEP * coarseness * np.clip(np.sqrt(sizes / 25), 0.3, 1), 1.0)
+        sample = slice(None, None, max(1, len(values) // _SAMPLE))
+        scale = 1.0 if placement is None else np.exp(placement.take(sample).log_scale)
+        widths = value_step / np.sqrt(readings.precision[sample])
+        floor = _least_width((values[sample] - anchor) / scale, widths / scale, value_step * np.exp(-size_anchor / 2))
+        return cls(size_anchor, size_step, anchor, low, high, value_step, floor, pivot)
+
+    def tally(self, readings: Readings, counts: Array | None, placement: Placement | None) -> "Tally":
+        """Sum rows that all have a positive precision."""
+
+        def block(rows: slice) -> Tally:
+            placed = None if placement is None else placement.take(rows)
+            return self._rows(readings.take(rows), None if counts is None else counts[rows], placed).pooled()
+
+        return Tally.merge(thread_map(block, blocks(len(readings), _BLOCK)))
+
+    def _rows(self, readings: Readings, counts: Array | None, placement: Placement | None) -> "Tally":
+        keys, means, floor = [], {}, np.array(self.floor)
+        if placement is not None:
+            readings, node = _at_nodes(readings, placement, self.pivot)
+            size, log_scale, node, _ = np.broadcast_arrays(placement.size, placement.log_scale, node, readings.raw)
+            gap = (size - np.log(readings.precision)) / _OFFSET_STEP
+            keys += [np.rint(node / _OFFSET_STEP), np.rint(log_scale / _SCALE_STEP), np.rint(gap / 2)]
+            means |= {"size": size, "offset": node, "log_scale": log_scale}
+            floor = floor * np.exp(keys[1] * _SCALE_STEP)
+        if isinstance(readings, StudentReadings):
+            means["inverse_df"] = 1 / readings.df
+            keys.append(np.rint(np.minimum(means["inverse_df"], 2) / _DF_STEP))
+        size_key = np.rint((np.log(readings.precision) - self.size_anchor) / self.size_step)
+        width = np.maximum(self.value_step * np.exp(-0.5 * (self.size_anchor + size_key * self.size_step)), floor)
+        values = readings.stabilise(readings.raw)
+        position = (np.clip(values, self.low, self.high) - self.anchor) / width
+        tails = np.flatnonzero((values < self.low) | (values > self.high))
+        beyond = (values[tails] - self.anchor) / width[tails] - position[tails]
+        position[tails] += _TAIL_BINS * np.arcsinh(beyond / _TAIL_BINS)
+        position = (
+            np.where(np.abs(position) > 2**24, np.sign(position) * (2**24 + np.log1p(np.abs(position)) * 1e3), position)
+            if np.abs(position).max() > 2**24
+            else position
+        )
+        means |= {"precision": readings.precision, "plain": readings.raw}
+        counts = np.ones(len(readings)) if counts is None else counts
+        return Tally(np.array([size_key, np.rint(position), *keys], np.int64), counts, readings.raw, np.zeros(1), means)
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """What is kept of the rows in each bin."""
+
+    keys: Array
+    counts: Array
+    raw: Array
+    """The mean raw estimate, weighted by precision."""
+    squares: Array
+    """The sum of precision times the squared distance from it."""
+    means: dict[str, Array]
+    """Plain means of the other columns."""
+
+    @classmethod
+    def merge(cls, tallies: Sequence["Tally"]) -> "Tally":
+        """The tally of all the rows behind tallies that were made with the same binning."""
+        if len(tallies) == 1:
+            return tallies[0]
+        joined = (np.hstack([getattr(t, name) for t in tallies]) for name in ("keys", "counts", "raw", "squares"))
+        means = {name: np.hstack([tally.means[name] for tally in tallies]) for name in tallies[0].means}
+        return cls(*joined, means=means).pooled()  # type: ignore[misc]
+
+    def pooled(self) -> "Tally":
+        """With one entry for each distinct key."""
+        bins, count = number_rows(self.keys)
+        member = np.empty(count, np.intp)
+        member[bins] = np.arange(len(bins))
+        counts, weights = np.bincount(bins, self.counts), self.counts * self.means["precision"]
+        step = self.raw - self.raw[member][bins]  # small numbers, so that the squares do not cancel
+        total, pull = np.bincount(bins, weights), np.bincount(bins, weights * step)
+        squares = np.maximum(np.bincount(bins, weights * step * step + self.squares) - pull * (pull / total), 0)
+        means = {name: np.bincount(bins, self.counts * column) / counts for name, column in self.means.items()}
+        return Tally(self.keys[:, member], counts, self.raw[member] + pull / total, squares, means)
+
+    def cells(self, like: Readings) -> Cells:
+        """Two cells one sd either side of each bin's mean, or one where its rows agree."""
+        family, precision = like.family, self.means["precision"]
+        # Equal counts on unequal exposures differ in rate, which is no sign of a spread in the truth.
+        spurious = family.slope(self.means["plain"]) - family.slope(self.raw)
+        variance = np.maximum(self.squares / self.counts - spurious, 0) / precision
+        relative = variance * precision / np.maximum(family.slope(self.raw), 1e-300)
+        split = relative > 1e-6
+        bins = np.concatenate([np.arange(len(split)), np.flatnonzero(split)])
+        side = np.concatenate([-1.0 * split, np.ones(split.sum())])
+        # Two exact points would pass for two spikes in the prior, so they are made no sharper than their bin.
+        blur = np.maximum(relative / 2, 1)
+        raw = np.clip(self.raw[bins] + side * np.sqrt(variance[bins]), *family.support)
+        readings = replace(like, raw=raw, precision=(precision / blur)[bins])
+        if isinstance(readings, StudentReadings):
+            readings = replace(readings, df=1 / np.maximum(self.means["inverse_df"][bins], 1e-300))
+        placed = {name: self.means[name][bins] for name in ("size", "offset", "log_scale") if name in self.means}
+        placement = Placement(**({"size": np.log(precision[bins])} | placed))
+        return Cells(readings, (self.counts / (1 + split))[bins], placement, (relative > 0.5)[bins])
+
+
+def _at_nodes(readings: Readings, placement: Placement, pivot: float) -> tuple[Readings, Array]:
+    """Rows moved to the nearest of a few offsets, and those offsets. One will do where moving is exact."""
+    node = np.zeros(1) if readings.shift_is_exact else np.rint(placement.offset / _OFFSET_STEP) * _OFFSET_STEP
+    return moved(readings, pivot + placement.offset, pivot + node), node
+
+
+def _least_width(values: Array, widths: Array, typical: float) -> float:
+    """The bin width that keeps bins few where rows are far more precise than they are spread."""
+    floor = typical * 2.0 ** np.floor(np.log2(widths.min() / typical))
+    while True:
+        affected = values[widths < 2 * floor]
+        filled = np.sort(np.unique(np.rint(affected / floor), return_counts=True)[1])[::-1]
+        if filled[:_VALUE_BINS].sum() >= 0.9 * len(affected) and len(affected) >= min(len(values), 3 * _VALUE_BINS):
+            return floor if floor > np.sort(widths)[len(affected) // 2] else 0.0
+        floor *= 2

@@ -1,0 +1,65 @@
+"""A learned prior in its user's terms."""
+
+import numpy as np
+
+from shrinkwise.common.wording import number, plural
+from shrinkwise.distributions.betas import Betas
+from shrinkwise.distributions.gammas import Gammas
+from shrinkwise.empirical.model import Model
+from shrinkwise.observations.measured import Measured, Scale
+
+_LINKS = {"proportions": " in log odds", "counts": " in log rate"}
+_LEVELS_SHOWN = 8
+
+
+def prior_weight(model: Model, like: Measured) -> float:
+    """The size at which a row says as much as a conjugate prior with the same mean and variance."""
+    family = like.readings.family
+    mean, sd = model.typical(like.readings, Scale()).moments[:, 0]
+    with np.errstate(divide="ignore", over="ignore"):
+        return float(like.size_at(np.maximum(family.slope(mean) / sd**2 - isinstance(family, Betas), 0)))
+
+
+def describe(model: Model, like: Measured, family: str) -> str:
+    """Such as 'centre 5.9, sd 1.3, worth about 3 votes'."""
+    typical = model.typical(like.readings, like.scale)
+    mean, sd = model.typical(like.readings, Scale()).moments[:, 0]
+    digits = int(np.clip(2 + np.log10(max(abs(mean), 1e-300) / sd), 3, 12)) if sd > 0 else 4
+    centre = f"centre {number(np.exp(mean) if like.scale.log else mean, digits)}"
+    if sd == 0:
+        return f"{centre}, no spread"
+    weight = prior_weight(model, like)
+    worth = {
+        "estimates": "",
+        "counts": f", worth an exposure of about {number(weight, 2)}",
+    }.get(like.kind, f", worth about {plural(weight, like.size_name.removesuffix('s'))}")
+    text = f"{centre}, sd {number(sd, 2 if like.kind == 'ratings' else 3)}{' in logs' * like.scale.log}{worth}"
+    if typical.width > 1 or family == "auto" or like.kind == "ratings":
+        return text
+    only = typical.mixture(slice(1)).components[0, 0]
+    if isinstance(only, Betas):
+        return f"{text}: Beta({number(only.a, 4)}, {number(only.b, 5)})"
+    if isinstance(only, Gammas):
+        return f"{text}: Gamma(shape {number(only.shape, 4)}, rate {number(only.rate, 4)})"
+    return text
+
+
+def effect_lines(model: Model, like: Measured) -> list[str]:
+    """One line for each covariate."""
+    if model.effects is None:
+        return []
+    scale, slopes = " in logs" if like.scale.log else _LINKS.get(like.kind, ""), model.effects.slopes
+    lines = [
+        f"{name}: {_signed(slope)}{scale} for each unit more (se {number(np.sqrt(variance), 2)})"
+        for name, slope, variance in zip(slopes.names, slopes.coefficients, np.diag(slopes.covariance), strict=True)
+    ]
+    for factor in model.effects.factors:
+        largest = np.argsort(-np.abs(factor.effects[:-1]), kind="stable")[:_LEVELS_SHOWN]
+        shown = ", ".join(f"{factor.levels[level]} {_signed(factor.effects[level])}" for level in largest)
+        rest = len(factor.levels) - len(largest)
+        lines.append(f"{factor.name}: {shown}{scale}" + f", and {plural(rest, 'level')} nearer 0" * (rest > 0))
+    return lines
+
+
+def _signed(value: float) -> str:
+    return "+" * int(value > 0) + number(value)

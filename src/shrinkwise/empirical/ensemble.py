@@ -1,0 +1,125 @@
+"""A learned prior as plain numbers: one or more mixtures, each of which may move with size."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+
+import numpy as np
+
+from shrinkwise.common.arrays import Array
+from shrinkwise.distributions.components import Components
+from shrinkwise.distributions.mixture import Mixture, normalised
+from shrinkwise.empirical.cells import Placement
+from shrinkwise.empirical.sizes import CURVES, Sizes
+from shrinkwise.observations.readings import Readings
+
+_PER_COMPONENT = ("weights", "location", "variance", "centre_trend", "spread_trend")
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """Components on the link scale, with one entry each along the first axis of every array but `members`.
+
+    For a row, a component is stretched about `pivot` by exp(log_scale + spread_trend . curves), then moved by
+    offset + centre_trend . curves. A maximum-likelihood fit is a single mixture. Where the prior is uncertain,
+    consecutive runs of components are the *members*: the priors that it might be. The components after the last
+    run belong to all of them.
+    """
+
+    pivot: float
+    weights: Array
+    location: Array
+    variance: Array
+    centre_trend: Array
+    spread_trend: Array
+    members: Array = field(default_factory=lambda: np.zeros(0, int))
+    """The length of each run. The weights of a run add up to the probability of that member."""
+
+    @classmethod
+    def single(cls, location: float, variance: float) -> "Ensemble":
+        """One component and no trend."""
+        none = np.zeros((1, CURVES))
+        return cls(location, np.ones(1), np.array([location]), np.array([variance]), none, none)
+
+    @classmethod
+    def join(cls, parts: Sequence["Ensemble"]) -> "Ensemble":
+        """All the components of ensembles with the same pivot."""
+        names = [item.name for item in fields(cls)[1:]]
+        return cls(parts[0].pivot, *(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def offering(self, location: Array, variance: Array) -> "Ensemble":
+        """Other components, equally weighted, under the first one's trends."""
+        location, variance = np.broadcast_arrays(location, variance)
+        first = self.take(np.zeros(len(location), int))
+        return replace(first, weights=np.full(len(location), 1 / len(location)), location=location, variance=variance)
+
+    def take(self, index: Array) -> "Ensemble":
+        """Some components of a single mixture."""
+        return Ensemble(self.pivot, *(getattr(self, name)[index] for name in _PER_COMPONENT))
+
+    def weighted(self, weights: Array) -> "Ensemble":
+        """A single mixture with these weights, less the components that get none."""
+        return replace(self, weights=weights / weights.sum()).take(np.flatnonzero(weights > 0))
+
+    @cached_property
+    def has_trend(self) -> bool:
+        return bool(self.centre_trend.any() or self.spread_trend.any())
+
+    def movement(self, sizes: Sizes, placement: Placement) -> tuple[Array, Array]:
+        """How far each component is moved and stretched for each row."""
+        shift, log_scale = placement.offset[None], placement.log_scale[None]
+        if self.has_trend:
+            curves = sizes.curves(placement.size)
+            shift = shift + self.centre_trend @ curves
+            log_scale = log_scale + self.spread_trend @ curves if self.spread_trend.any() else log_scale
+        return shift, np.exp(log_scale)
+
+    def components(self, family: Components, sizes: Sizes, placement: Placement) -> Components:
+        return family.from_link(*self.placed(sizes, placement))
+
+    def placed(self, sizes: Sizes, placement: Placement) -> tuple[Array, Array]:
+        """Locations and variances of shape (components, rows), or (components, 1) if all rows share them."""
+        location, variance = self.location[:, None], self.variance[:, None]
+        if self.has_trend or not placement.is_plain:
+            shift, scale = self.movement(sizes, placement)
+            location = (self.pivot + scale * (location - self.pivot)) + shift
+            variance = variance * scale**2 + placement.doubt
+        return location, variance
+
+    def posterior(self, readings: Readings, components: Components) -> Mixture:
+        """The members' posteriors, averaged by the members' probabilities.
+
+        Those probabilities already reflect every fitted row, so Bayes' rule is applied within each member only.
+        Applying it across them as well would count the row twice.
+        """
+        if len(self.members) <= 1:
+            return readings.posterior(self.weights[:, None], components)
+        log_joint, updated = readings.joint(components)
+        shape = (log_joint.shape[0] * len(self), len(readings))
+        joint = normalised(log_joint.reshape(shape))[0].reshape(log_joint.shape)
+        runs, probability, within = self._runs
+        # A member's marginal is its own run's part plus the part of the shared components.
+        each, owned = joint.sum(axis=0) * within, len(runs)
+        ratio = probability / (self._run_sums(each[:owned]) + each[owned:].sum(axis=0))
+        factors = np.vstack([ratio[runs], np.broadcast_to(ratio.sum(axis=0), each[owned:].shape)]) * within
+        return Mixture((joint * factors).reshape(shape), updated.reshaped(shape))
+
+    @cached_property
+    def _runs(self) -> tuple[Array, Array, Array]:
+        """Each owned component's member; the members' probabilities; and the weights within a member."""
+        runs = np.repeat(np.arange(len(self.members)), self.members)
+        probability = np.bincount(runs, self.weights[: len(runs)])
+        probability /= probability.sum()
+        within = np.concatenate([self.weights[: len(runs)] / probability[runs], self.weights[len(runs) :]])
+        return runs, probability[:, None], within[:, None]
+
+    def _run_sums(self, values: Array) -> Array:
+        starts = np.cumsum(self.members) - self.members
+        sums = values[starts]
+        for step in range(1, self.members.max()):
+            longer = np.flatnonzero(self.members > step)
+            sums[longer] += values[starts[longer] + step]
+        return sums

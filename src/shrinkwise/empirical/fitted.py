@@ -1,0 +1,116 @@
+"""The posterior of a table's rows under a learned prior. Only the rows are stored, never rows by components."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from shrinkwise.common.arrays import Array, Rows
+from shrinkwise.common.order import number_rows
+from shrinkwise.common.threads import blocks, thread_map
+from shrinkwise.distributions.assembled import Assembled
+from shrinkwise.distributions.mixture import Mixture, normalised
+from shrinkwise.distributions.mixture_posterior import BLOCK, MixturePosterior
+from shrinkwise.empirical import lattice
+from shrinkwise.empirical.cells import Placement
+from shrinkwise.empirical.ensemble import Ensemble
+from shrinkwise.empirical.sizes import Sizes
+from shrinkwise.observations.measured import Scale
+from shrinkwise.observations.normal_noise import PARTS, StudentReadings
+from shrinkwise.observations.readings import Readings
+
+_SMALL = 512  # rows whose two counts are both whole and below this are worked out once each
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RowPosterior(MixturePosterior):
+    """Without a `placement`, a row's place follows from its precision."""
+
+    ensemble: Ensemble
+    sizes: Sizes
+    scale: Scale
+    readings: Readings
+    placement: Placement | None = None
+
+    def __len__(self) -> int:
+        return len(self.readings)
+
+    @property
+    def width(self) -> int:
+        return len(self.ensemble) * (PARTS if isinstance(self.readings, StudentReadings) else 1)
+
+    def take(self, rows: Rows) -> "RowPosterior":
+        placement = None if self.placement is None else self.placement.take(rows)
+        return replace(self, readings=self.readings.take(rows), placement=placement)
+
+    def mixture(self, rows: Rows) -> Mixture:
+        readings = self.readings.take(rows)
+        components = self.ensemble.components(readings.family, self.sizes, self._placement(readings, rows))
+        mixture = self.ensemble.posterior(readings, components)
+        return Mixture(mixture.weights, self.scale.present(mixture.components))
+
+    def log_marginal(self) -> Array:
+        """Of each row under the prior, constants included."""
+
+        def block(rows: slice) -> Array:
+            readings = self.readings.take(rows)
+            components = self.ensemble.components(readings.family, self.sizes, self._placement(readings, rows))
+            terms = readings.log_marginal(components) + np.log(self.ensemble.weights)[:, None]
+            return normalised(terms)[1] + readings.log_constant()
+
+        return np.concatenate(thread_map(block, blocks(len(self), BLOCK // self.width)))
+
+    def without_repeats(self) -> MixturePosterior:
+        """The same posterior, worked out once for each pair of small whole counts."""
+        if (
+            len(self) < 1000
+            or not self._has_coordinates
+            or not self._repeating(self.readings.take(slice(1000)))[0].mean() > 0.2
+        ):
+            return self
+        small, keys = self._repeating(self.readings)
+        numbered, count = number_rows(keys[None])
+        index = np.empty(len(self), np.intp)
+        index[small], others = numbered, np.flatnonzero(~small)
+        index[others] = count + np.arange(len(others))
+        member = np.empty(count + len(others), np.intp)
+        member[index] = np.arange(len(self))
+        return Assembled([self.take(member)], index)
+
+    @staticmethod
+    def _repeating(readings: Readings) -> tuple[Array, Array]:
+        """Which rows have small whole coordinates, and one number for each such pair."""
+        first, second = readings.coordinates()
+        small = (np.abs(first) < _SMALL) & (second < _SMALL) & (first == np.rint(first)) & (second == np.rint(second))
+        return small, (first[small] * _SMALL + second[small]).astype(np.int64)
+
+    @cached_property
+    def _has_coordinates(self) -> bool:
+        """Whether two numbers determine a row's posterior."""
+        one_df = not isinstance(self.readings, StudentReadings) or np.ptp(1 / self.readings.df) == 0
+        return self.placement is None and one_df
+
+    def _quantile(self, q: Array) -> Array:
+        alike = q.shape[-1:] in ((), (1,)) and ((q > 1e-6) & (q < 1 - 1e-6)).all()
+        costly = self.width > 1 and self.ensemble.variance.any()
+        if len(self) < lattice.FEWEST_ROWS or not (alike and costly and self._has_coordinates):
+            return super()._quantile(q)
+        found = lattice.lattice_quantiles(self, *self.readings.coordinates(), self._at_coordinates, q.ravel())
+        return np.clip(found, *self.mixture(slice(1)).components.support).reshape(*q.shape[:-1], len(self))
+
+    def _at_coordinates(self, first: Array, second: Array) -> MixturePosterior:
+        moved = type(self.readings).from_coordinates(first, second)
+        like = self.readings.take(np.zeros(len(first), int))
+        return _Exact(self.ensemble, self.sizes, self.scale, replace(like, raw=moved.raw, precision=moved.precision))
+
+    def _placement(self, readings: Readings, rows: Rows) -> Placement:
+        if self.placement is not None:
+            return self.placement.take(rows)
+        return Placement(np.log(np.maximum(readings.precision, 1e-300)) if self.ensemble.has_trend else np.zeros(1))
+
+
+class _Exact(RowPosterior):
+    """The rows of a lattice, which must not be given a lattice of their own."""
+
+    def _quantile(self, q: Array) -> Array:
+        return MixturePosterior._quantile(self, q)

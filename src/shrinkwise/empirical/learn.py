@@ -1,0 +1,122 @@
+"""From a table to its prior: choose the rows, fit any effects, reduce to cells, and ask the family."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shrinkwise.common.arrays import Array
+from shrinkwise.common.errors import InputError
+from shrinkwise.common.order import quantiles
+from shrinkwise.empirical.binning import Binning
+from shrinkwise.empirical.cells import Cells, Placement
+from shrinkwise.empirical.describe import prior_weight
+from shrinkwise.empirical.family import Family
+from shrinkwise.empirical.finite import Problem
+from shrinkwise.empirical.model import EXACT_RATIO, Model, Score, Table
+from shrinkwise.empirical.prior import Prior, rows_by_code
+from shrinkwise.empirical.regression.backfit import fit_effects
+from shrinkwise.empirical.sizes import Sizes
+from shrinkwise.observations.measured import Measured
+from shrinkwise.observations.normal_noise import EXACT
+from shrinkwise.observations.ratings import Ratings
+from shrinkwise.observations.readings import Readings
+
+OWN_ROWS, OWN_SHARE, ALWAYS_OWN_ROWS = 100, 0.06, 10_000  # when a group under "auto" is fitted apart
+FEWEST_OWN_ROWS = 3  # under a named family
+MOST_PRIOR_VOTES = 1000
+_FEWEST_FOR_TREND = 5
+
+
+@dataclass(frozen=True)
+class Learner:
+    """A family and the choices that go with it, for one kind of data."""
+
+    family: Family
+    like: Measured
+    size_trend: bool | None
+
+    def prior(self, table: Table) -> tuple[Prior, Problem]:
+        """The prior, and the cells of the pooled fit."""
+        table = table.take(informative_rows(table))
+        pooled, problem = self.model(table if self.family.averages else replace(table, by=None))
+        prior = Prior(self.family.name, self.like, pooled, covariates=tuple(table.covariates.columns))
+        if table.by is None:
+            return prior, problem
+        totals = np.bincount(table.by.codes, table.counts)
+        enough = (
+            min(max(OWN_ROWS, OWN_SHARE * totals.sum()), ALWAYS_OWN_ROWS) if self.family.averages else FEWEST_OWN_ROWS
+        )
+        own = {
+            table.by.levels[code]: self.model(replace(table.take(rows), by=None))[0]
+            for code, rows in rows_by_code(table.by.codes)
+            if totals[code] >= enough
+        }
+        return replace(prior, own=own, by=table.by.name), problem
+
+    def model(self, table: Table) -> tuple[Model, Problem]:
+        """One prior for rows that all take part."""
+        readings, counts, coarseness = table.readings, table.counts, self.family.cell_coarseness(table.total)
+        if not table.covariates.columns and table.by is None:
+            return self.from_cells(_reduced(readings, counts, None, 0.0, coarseness), table)
+        size = np.log(readings.precision)
+        sizes = Sizes.of(size, counts)
+        trend = bool(self._trend(sizes, table.total) in (True, None if self.family.averages else True))
+        weights = np.ones(len(table)) if counts is None else counts
+        effects = fit_effects(
+            readings, weights, sizes, table.covariates, table.by, trend=trend, shrink=self.family.averages
+        )
+        placement = effects.place_rows(readings, sizes, size, table.covariates, table.by)
+        # To the shape, doubt about a row's offset is more noise.
+        slope = readings.family.slope(readings.family.unlink(effects.centre + placement.offset))
+        readings = replace(readings, precision=1 / (1 / readings.precision + placement.doubt * slope))
+        cells = _reduced(readings, counts, replace(placement, doubt=np.zeros(1)), effects.centre, coarseness)
+        model, problem = self.from_cells(cells, table, sizes)
+        return replace(model, effects=effects), problem
+
+    def from_cells(self, cells: Cells, sample: Table, sizes: Sizes | None = None) -> tuple[Model, Problem]:
+        """The shape, from the cells of a table. `sample` is that table, or a fair sample of it."""
+        sizes = sizes or replace(
+            Sizes.of(cells.placement.size, cells.counts), smallest=float(np.log(sample.readings.precision.min()))
+        )
+        problem = Problem.of(cells, sizes)
+        model = Model(self.family.fit(problem, self._trend(sizes, cells.total)), sizes)
+        if isinstance(self.like, Ratings):
+            model = replace(model, score=_score(model, self.like, sample))
+        return model, problem
+
+    def _trend(self, sizes: Sizes, rows: float) -> bool | None:
+        return self.size_trend if sizes.vary and rows >= _FEWEST_FOR_TREND else False
+
+
+def informative_rows(table: Table) -> Array:
+    """The rows that occur, have data, and are not exact."""
+    precision = table.readings.precision
+    usable = (precision > 0) & (precision < EXACT / 2)
+    if table.counts is not None:
+        usable &= table.counts > 0
+    if not usable.any():
+        raise InputError(
+            "No row has both a value and some noise, so there is nothing to learn a prior from. Are these the right columns?"
+        )
+    if precision.max(where=usable, initial=0) > EXACT_RATIO * precision.min(where=usable, initial=np.inf):
+        usable &= precision < EXACT_RATIO * np.median(precision[usable])
+    return np.flatnonzero(usable)
+
+
+def _reduced(
+    readings: Readings, counts: Array | None, placement: Placement | None, pivot: float, coarseness: float
+) -> Cells:
+    if not coarseness:
+        return Cells.of_rows(readings, counts, placement)
+    binning = Binning.plan(
+        readings, counts, placement, pivot=pivot, coarseness=coarseness * (1 if placement is None else 1.5)
+    )
+    return binning.tally(readings, counts, placement).cells(readings)
+
+
+def _score(model: Model, like: Ratings, table: Table) -> Score:
+    """Small audiences select themselves, so the order asks for more votes than the fitted prior is worth."""
+    votes = like.size_at(table.readings.precision)
+    usual = min(max(quantiles(votes, table.counts, 0.9), np.sqrt(votes.max())), MOST_PRIOR_VOTES)
+    weight = max(usual, min(prior_weight(model, like), 1e6)) if like.prior_votes is None else like.prior_votes
+    return Score(float(np.average(table.readings.raw, weights=table.counts)), round(float(weight), 9))

@@ -1,0 +1,59 @@
+"""Priors of any shape: weights on a grid of point masses, or of narrow components."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkwise.common.errors import InputError
+from shrinkwise.empirical.ensemble import Ensemble
+from shrinkwise.empirical.family import Family
+from shrinkwise.empirical.finite import Problem
+from shrinkwise.empirical.grid import Grid
+from shrinkwise.empirical.named.conjugate import Conjugate
+from shrinkwise.empirical.solver import solve_weights
+
+_REFINEMENTS = 3
+
+
+@dataclass(frozen=True)
+class NPMLE(Family):
+    """The nonparametric maximum-likelihood prior of Kiefer and Wolfowitz: a few point masses."""
+
+    name = "npmle"
+
+    def fit(self, problem: Problem, size_trend: bool | None) -> Ensemble:
+        single = Conjugate().fit(problem, size_trend)
+        grid, weights, cells = Grid.covering(problem, single), None, problem.cells
+        for left in range(_REFINEMENTS, -1, -1):
+            offered = grid.offered(single, cells.readings)
+            weights, reached = solve_weights(problem.log_marginals(offered), cells.counts, start=weights)
+            prior = offered.weighted(weights)
+            if left:
+                grid, weights = grid.refined(weights)
+        return prior if reached > problem.log_likelihood(single) else single
+
+
+@dataclass(frozen=True)
+class Smooth(Family):
+    """Maximum-likelihood weights on overlapping components.
+
+    Their width is `bandwidth` times the prior's robust sd: by default rows ** (-1/7), the rate that suits a slope.
+    """
+
+    bandwidth: float | None = None
+
+    name = "smooth"
+
+    def __post_init__(self) -> None:
+        if self.bandwidth is not None and not 0 < self.bandwidth < np.inf:
+            raise InputError(f"'bandwidth' must be a positive share of the prior's sd, not {self.bandwidth}.")
+
+    def fit(self, problem: Problem, size_trend: bool | None) -> Ensemble:
+        frame, cells = problem.frame, problem.cells
+        base = Conjugate().fit(problem, True) if size_trend else Ensemble.single(frame.centre, 0)
+        family, share = cells.readings.family, self.bandwidth or max(cells.total, 1) ** (-1 / 7)
+        variance = min(frame.variance, base.variance[0]) if size_trend else frame.variance
+        variance = max(variance, frame.unit**2 / np.sqrt(cells.total))  # a spread that the table cannot rule out
+        width = share * np.sqrt(variance * family.slope(family.unlink(np.array(frame.centre))))
+        offered = Grid.covering(problem, base, float(width)).offered(base, cells.readings)
+        return offered.weighted(solve_weights(problem.log_marginals(offered), cells.counts)[0])

@@ -1,0 +1,1 @@
+"""How covariates and groups move the prior."""

@@ -1,0 +1,70 @@
+"""Empirical Bayes one level up: how far to trust many noisy effects, and many groups' spreads."""
+
+import numpy as np
+
+from shrinkwise.common.arrays import Array
+from shrinkwise.distributions.mixture import normalised
+from shrinkwise.empirical.working import Working
+
+_REAL_SHARES = np.array([0.02, 0.1, 0.3, 0.6, 0.9, 0.999])  # of the covariates, that have any effect
+_SCALE_STEP, _MOST_SCALES = 0.3, 50  # of the grid of log sds that a group might have
+_SCALE_SPREADS = np.array([0.01, 0.12, 0.2, 0.3, 0.45, 0.7, 1.1, 1.8, 3, 6])  # of those log sds among groups
+
+
+def pooled_shares(estimates: Array, variances: Array, *, sparse: bool) -> tuple[Array, float]:
+    """The share of each estimate that its posterior mean keeps, and the variance among the true effects.
+
+    Effects are normal about 0, with an sd that is averaged over. If `sparse`, an unknown part of them are 0.
+    """
+    if len(estimates) == 0:
+        return estimates, 0.0
+    typical = np.sqrt(np.median(variances))
+    largest = max(np.abs(estimates).max(), typical)
+    real = _REAL_SHARES[:, None, None] if sparse else np.ones((1, 1, 1))
+    least = typical * (1.5 if sparse else 0.3 / len(estimates) ** 0.25)
+    sds = np.geomspace(least, 4 * largest, 16 if sparse else 48)[:, None]
+    kept = sds**2 / (sds**2 + variances)
+    log_ratio = 0.5 * (kept * estimates**2 / variances + np.log(variances / (sds**2 + variances)))
+    either = np.logaddexp(np.log(real) + log_ratio, np.log1p(-real)) if sparse else log_ratio[None]
+    # Against a null of 0, the likelihood of a huge effect has no digits left to tell one sd from another.
+    evidence = (either - log_ratio).sum(axis=-1) - 0.5 * (
+        estimates**2 / (sds**2 + variances) + np.log(sds**2 + variances)
+    ).sum(axis=-1)
+    belief = np.zeros(len(sds)) if sparse else np.log(sds / (1 + (sds / largest) ** 2))[:, 0]
+    chance = normalised((evidence + belief).ravel())[0].reshape(evidence.shape)
+    shares = np.einsum("rs,rsk->k", chance, np.exp(np.log(real) + log_ratio - either) * kept)
+    return shares, float(chance.sum(axis=0) @ sds[:, 0] ** 2)
+
+
+def group_log_scales(
+    working: Working, counts: Array, codes: Array, effects: Array, between: float, *, tempered: bool
+) -> tuple[float, Array]:
+    """The variance within a typical group, and the log of each group's sd over that one's.
+
+    Each group's likelihood is taken on a grid of sds, with its own effect integrated out. Log sds are normal
+    among groups. Heavy tails make a group's sd less certain than a normal model thinks, which `tempered` allows for.
+    """
+    residual, noise = working.residual, working.noise
+    least, most = 0.5 * np.log(np.quantile(noise, 0.02)) - 2, np.log(np.abs(residual).max() + np.sqrt(np.median(noise)))
+    grid = np.linspace(least, most, min(_MOST_SCALES, 2 + int((most - least) / _SCALE_STEP)))
+    log_likelihood = np.empty((len(grid), len(effects)))
+    for place, log_sd in enumerate(grid):
+        total = noise + np.exp(2 * log_sd)
+        weight = counts / total
+        information, pull = (
+            np.bincount(codes, weight) + 1 / between,
+            np.bincount(codes, weight * residual) - effects / between,
+        )
+        misfit = np.bincount(codes, counts * np.log(total) + weight * residual**2)
+        log_likelihood[place] = -0.5 * (misfit - pull**2 / information + np.log(information))
+    if tempered:
+        squares = np.minimum(residual**2 * working.weight, 100)
+        log_likelihood /= max(1, np.average((squares - 1) ** 2, weights=counts) / 2)
+    likelihood = normalised(log_likelihood)[0]
+    distance = (grid[:, None, None] - grid[:, None]) / _SCALE_SPREADS
+    priors = normalised(-0.5 * distance.reshape(len(grid), -1) ** 2)[0]
+    marginals = np.maximum(priors.T @ likelihood, 1e-300)
+    chance = normalised(np.log(marginals).sum(axis=1))[0]
+    posterior = likelihood * (priors @ (chance[:, None] / marginals))
+    log_sds = np.log(np.exp(grid) @ posterior / posterior.sum(axis=0))
+    return float(np.exp(2 * log_sds.mean())), log_sds - log_sds.mean()

@@ -1,0 +1,100 @@
+"""Quasi-likelihood on the link scale: a quick, outlier-proof view of a table that needs only means and variances."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkwise.common.arrays import Array
+from shrinkwise.common.order import quantiles
+from shrinkwise.observations.readings import Readings
+
+OUTLYING = 3.5  # a row more sds than this from the centre pulls no harder than one just that far
+_WIDEST_LINK = 2.0  # on a log or logit scale, a spread that already spans everything plausible
+
+
+@dataclass(frozen=True, eq=False)
+class Working:
+    """Rows as if `residual` were normal about 0, with variance `noise` plus that of the prior."""
+
+    residual: Array
+    noise: Array
+    weight: Array
+    """1 / (noise + prior variance)."""
+    trust: Array
+    """1, or less for an outlier."""
+
+    @classmethod
+    def at(cls, readings: Readings, location: Array, variance: Array | float, outlying: float = OUTLYING) -> "Working":
+        """Linearised about priors with this location and variance."""
+        family = readings.family
+        centre = family.from_link(location, np.zeros(1)).centre
+        slope = family.slope(centre)
+        noise = 1 / (readings.precision * slope)
+        weight = 1 / (noise + variance)
+        distance = np.abs(readings.stabilise(readings.raw) - readings.stabilise(centre)) * np.sqrt(weight / slope)
+        return cls((readings.raw - centre) / slope, noise, weight, 1 / np.maximum(distance / outlying, 1))
+
+    @property
+    def information(self) -> Array:
+        return self.weight * self.trust
+
+    def better_variance(
+        self, variance: float, counts: Array, leverage: Array | float = 0.0, stretch: Array | float = 1.0
+    ) -> float:
+        """One scoring step for the prior's variance, of which each row has `stretch` times as much.
+
+        `leverage` is the share of each row that was fitted away.
+        """
+        excess = (self.residual * self.trust) ** 2 * self.weight - (1 - leverage)
+        weight = self.weight * stretch
+        relative = counts * (weight / weight.max())
+        step = relative @ excess / (relative @ weight)
+        return float(max(variance + step, variance / 10))
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A robust centre and unit for the link scale, which make every later step free of the data's units."""
+
+    centre: float
+    variance: float
+    unit: float
+    """The spread of the truth together with the noise of a well-measured row."""
+
+    @classmethod
+    def of(cls, readings: Readings, counts: Array, offset: Array) -> "Frame":
+        values, noise = readings.linked()
+        low, centre, high = quantiles(values - offset, counts, [0.1, 0.5, 0.9])
+        variance, total = float((high - low) ** 2 + np.median(noise)), counts.sum()
+        floor = _least_centre(readings, counts)
+        for _ in range(40):
+            working = Working.at(readings, centre + offset, variance)
+            information = counts * working.information
+            step = bounded_step(readings, information @ working.residual / information.sum())
+            before, centre = variance, np.clip(centre + step, *floor)
+            variance = min(working.better_variance(variance, counts), widest_variance(readings))
+            typical = variance + quantiles(working.noise, counts, min(0.5, (10 + np.sqrt(total)) / total))
+            if abs(variance - before) + step**2 < 1e-3 * typical:
+                break
+        return cls(float(centre), variance, float(np.sqrt(min(typical, widest_variance(readings)))))
+
+
+def is_unbounded(readings: Readings) -> bool:
+    """Whether the link is the identity, so that it has the data's units."""
+    return readings.family.support[0] == -np.inf
+
+
+def widest_variance(readings: Readings) -> float:
+    return np.inf if is_unbounded(readings) else _WIDEST_LINK**2
+
+
+def bounded_step(readings: Readings, step: Array) -> Array:
+    """A linearised log or logit cannot be trusted for more than about one unit."""
+    return step if is_unbounded(readings) else np.clip(step, -1, 1)
+
+
+def _least_centre(readings: Readings, counts: Array) -> tuple[float, float]:
+    """Limits that keep the centre half an event from the edge of the support."""
+    margin = min(0.5 / (counts @ readings.precision), 0.25 if readings.family.support[1] == 1 else np.inf)
+    low, high = readings.family.support
+    return float(readings.family.link(np.array(low + margin))), float(readings.family.link(np.array(high - margin)))

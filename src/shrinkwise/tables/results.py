@@ -1,0 +1,96 @@
+"""The result columns of a fit, and adding them to the caller's frame."""
+
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+
+from shrinkwise.common.arrays import Array
+from shrinkwise.common.errors import InputError
+from shrinkwise.distributions.mixture_posterior import MixturePosterior
+from shrinkwise.empirical.model import Table
+from shrinkwise.empirical.regression.covariates import Labels
+from shrinkwise.observations.measured import Measured
+
+
+def result_columns(
+    posterior: MixturePosterior,
+    rows: Table,
+    score: Array | None,
+    noted: list[tuple[Array, str]],
+    *,
+    level: float,
+    lower_is_better: bool,
+    log: bool,
+) -> pl.DataFrame:
+    """`shrunk` is the posterior mean, or for ratios the geometric mean, which treats x and 1 / x alike."""
+    low, high = posterior.interval(level)
+    shrunk = (
+        np.exp(posterior.map_blocks(lambda m, _: (m.weights * m.components.centre).sum(axis=0)))
+        if log
+        else posterior.mean()
+    )
+    order = pl.Series(_tied(shrunk if score is None else score)).set(pl.Series(rows.readings.precision == 0), None)
+    rank = pl.col("order").rank("min", descending=not lower_is_better).cast(pl.Int64)
+    groups = {} if rows.by is None else {"group": rows.by.codes}
+    ranks = pl.DataFrame({"order": order, **groups}).select(rank.over("group") if groups else rank).to_series()
+    columns = {"shrunk": shrunk, "shrunk_sd": posterior.sd(), "shrunk_low": low, "shrunk_high": high}
+    columns |= {} if score is None else {"shrunk_score": score}
+    return pl.DataFrame(columns).with_columns(shrunk_rank=ranks, shrunk_note=_notes(noted, len(rows)))
+
+
+def with_results(frame: Any, observations: Measured, rows: Table, results: pl.DataFrame) -> Any:
+    """`frame` with the results, which replace any columns of the same names. Without one, the inputs stand in."""
+    if frame is None:
+        return _inputs(observations, rows).with_columns(results)
+    try:
+        given = nw.from_native(frame, eager_only=True)
+    except TypeError:
+        raise InputError(f"'frame' should be a pandas, Polars or Arrow table, not {type(frame).__name__}.") from None
+    if len(given) != len(results):
+        raise InputError(f"'frame' has {len(given):,} rows, but the fit has {len(results):,}. Is it the same table?")
+    if isinstance(frame, pl.DataFrame):
+        return frame.with_columns(results)
+    added = (
+        nw.new_series(
+            column.name,
+            column.to_list() if column.null_count() else column.to_numpy(),
+            dtype=None
+            if column.dtype.is_numeric() and (column.null_count() or len(column) == 0)
+            else nw.from_native(column, series_only=True).dtype,
+            backend=given.implementation,
+        )
+        for column in results
+    )
+    return given.with_columns(*added).to_native()
+
+
+def _inputs(observations: Measured, rows: Table) -> pl.DataFrame:
+    columns = []
+    if (items := getattr(observations, "items", None)) is not None:
+        columns.append(pl.Series("item", items, strict=False))
+    conditions = {**({} if rows.by is None else {rows.by.name: rows.by}), **rows.covariates.columns}
+    for name, column in conditions.items():
+        columns.append(
+            pl.Series(name, column.levels, strict=False).gather(column.codes)
+            if isinstance(column, Labels)
+            else pl.Series(name, column)
+        )
+    for name in observations.columns:
+        values = observations.raw if name == "value" else getattr(observations, name)
+        columns.append(pl.Series(name, np.ascontiguousarray(values), nan_to_null=True))
+    return pl.DataFrame({column.name: column for column in columns})
+
+
+def _tied(values: Array) -> Array:
+    """Rounded to about 13 digits, so that equal rows tie whatever order their sums were taken in."""
+    return ((values.view(np.int64) + 2**8) & -(2**9)).view(np.float64)
+
+
+def _notes(noted: list[tuple[Array, str]], rows: int) -> pl.Series:
+    notes = pl.repeat(None, rows, dtype=pl.String, eager=True)
+    for mask, note in noted:
+        places = np.flatnonzero(mask)
+        notes = notes.scatter(places, (notes.gather(places) + f"; {note}").fill_null(note))
+    return notes
