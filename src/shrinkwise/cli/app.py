@@ -2,17 +2,27 @@
 
 import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import typer
 
+from shrinkwise.cli.compare import compare
+from shrinkwise.cli.counts import counts
+from shrinkwise.cli.demo import demo
+from shrinkwise.cli.estimates import estimates
 from shrinkwise.cli.groups import with_groups
+from shrinkwise.cli.proportions import proportions
+from shrinkwise.cli.ratings import ratings
 from shrinkwise.cli.terminal import say
 from shrinkwise.common.errors import InputError
 
 BAD_INPUT = 2
-COMMANDS: dict[str, list] = {}
+COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "Start here": [demo],
+    "Shrink a table": [ratings, proportions, counts, estimates],
+    "One unit or one sample": [compare],
+}
 
 app = typer.Typer(
     no_args_is_help=True,

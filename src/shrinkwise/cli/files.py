@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 STANDARD_STREAM = "-"
 
 
-def reading(text: str, **more: Any) -> Any:
-    return typer.Option(help=text, rich_help_panel="Reading the file", **more)
+def reading(text: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel="Reading the file", **more)
 
 
 def writing(text: str, *names: str, **more: Any) -> Any:
@@ -47,7 +47,7 @@ class Input:
         list[str] | None,
         reading("Leave rows out of the fit: LABEL or COL=VALUE, with * for any text. Repeatable.", metavar="ROWS"),
     ] = None
-    keep_totals: Annotated[bool, reading("Fit rows that look like totals, too.", show_default=False)] = False
+    keep_totals: Annotated[bool, reading("Fit rows that look like totals, too.", "--keep-totals")] = False
 
     @property
     def name(self) -> str:

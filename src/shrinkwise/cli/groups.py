@@ -25,11 +25,14 @@ def _parameters(function: Any) -> list[inspect.Parameter]:
 
 
 def _flattened(function: Any) -> list[inspect.Parameter]:
-    flat = []
+    """A function's own parameters come first, and so head its help."""
+    own, shared = [], []
     for parameter in _parameters(function):
-        is_group = is_dataclass(parameter.annotation)
-        flat += _flattened(parameter.annotation) if is_group else [parameter.replace(kind=parameter.KEYWORD_ONLY)]
-    return flat
+        if is_dataclass(parameter.annotation):
+            shared += _flattened(parameter.annotation)
+        else:
+            own.append(parameter.replace(kind=parameter.KEYWORD_ONLY))
+    return own + shared
 
 
 def _call(function: Any, given: dict[str, Any]) -> Any:

@@ -55,7 +55,7 @@ def text_table(headers: Sequence[object], rows: Iterable[Sequence[object]], *, l
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, border_style="dim")
     for place, header in enumerate(headers):
-        table.add_column(_as_text(header), justify="left" if place in left else "right", no_wrap=place not in left)
+        table.add_column(_as_text(header), justify="left" if place in left else "right", no_wrap=place not in left[:1])
     for row in rows:
         table.add_row(*map(_as_text, row))
     return table

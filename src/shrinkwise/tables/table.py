@@ -1,5 +1,6 @@
 """A table as it was saved, from which columns are drawn as numbers."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -71,6 +72,15 @@ class Table:
         if values.dtype.is_nested():
             raise InputError(f"'{values.name}' holds lists or records, not labels. Is it the right column?")
         return values.str.strip_chars().str.normalize("NFC").replace("", None) if values.dtype == pl.String else values
+
+    def renumbered(self, message: str) -> str:
+        """A message that counts units, with its 'row 5' counted as the table does."""
+        if self.is_unit.all():
+            return message
+        rows = self.is_unit.arg_true()
+        return re.sub(
+            r"(?<=first: row )\d+(,\d{3})*", lambda row: f"{rows[int(row[0].replace(',', '')) - 1] + 1:,}", message
+        )
 
     def with_results(self, results: pl.DataFrame) -> pl.DataFrame:
         """Every row and column as it came in, beside `results`, which has one row for each unit."""

@@ -1,0 +1,118 @@
+"""Which column plays which part: as the user says, or as the header makes plain."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import typer
+
+from shrinkwise.common.errors import InputError
+
+if TYPE_CHECKING:
+    from shrinkwise.tables.table import Table
+
+Built = TypeVar("Built")
+
+USUAL_NAMES = {
+    "mean": "mean rating rate score stars average avg mean_rating average_rating avg_rating rating_average "
+    "vote_average imdb_rating user_rating",
+    "votes": "votes n count vote_count num_votes n_votes ratings_count rating_count num_ratings n_ratings "
+    "users_rated reviews review_count num_reviews",
+    "item": "item item_id movie_id product_id book_id",
+    "rating": "rating stars score",
+    "successes": "successes success hits clicks conversions wins made positives",
+    "trials": "trials n total attempts at_bats impressions impr visitors visits sessions games tested",
+    "rate": "rate share proportion percent ctr conversion_rate",
+    "events": "events count counts cases deaths claims incidents observed",
+    "exposure": "exposure population person_years expected",
+    "value": "value estimate effect mean beta coef coefficient diff difference",
+    "se": "se stderr std_error std_err standard_error sem",
+    "low": "low lower lcl ci_low ci_lower lower_ci conf_low lower_limit",
+    "high": "high upper ucl ci_high ci_upper upper_ci conf_high upper_limit",
+    "df": "df dof degrees_of_freedom",
+    "z": "z z_value z_score z_stat",
+}
+LABEL_WORDS = ("title", "name", "label", "keyword", "player", "county")
+
+
+def column(text: str, metavar: str = "COL") -> Any:
+    """An option that names a column."""
+    return typer.Option(help=text, metavar=metavar, rich_help_panel="Columns")
+
+
+def at_most_one(**ways: object) -> None:
+    """Refuse options that stand in for each other, so that none wins silently."""
+    given = [f"--{option.replace('_', '-')}" for option, value in ways.items() if value is not None]
+    if len(given) > 1:
+        raise InputError(f"{given[0]} and {given[1]} do not go together. Give one of them.")
+
+
+class Columns:
+    """Finds a table's columns for a command, and remembers which it chose unasked."""
+
+    def __init__(self, table: "Table", **given: str | None) -> None:
+        self.table = table
+        self.names = {role: table.name(name) for role, name in given.items() if name is not None}
+        self._chosen: list[str] = []
+        for role, name in self.names.items():
+            if twin := next((other for other, same in self.names.items() if same == name and other != role), None):
+                raise InputError(f"--{role} and --{twin} both name '{name}'. Each needs its own column.")
+
+    def __getitem__(self, role: str) -> str:
+        """The column for a role, which must be given or beyond doubt."""
+        from shrinkwise.tables.names import listed
+
+        if role not in self.names:
+            candidates = self._candidates(role)
+            if len(candidates) != 1:
+                choice = "It could be" if candidates else "The columns are"
+                raise InputError(
+                    f"Name a column with --{role}. {choice} {listed(candidates or self.table.frame.columns)}."
+                )
+            self.names[role] = candidates[0]
+            self._chosen.append(f"--{role} '{candidates[0]}'")
+        return self.names[role]
+
+    def offers(self, *roles: str) -> bool:
+        """Whether each role is given, or has a column of a usual name."""
+        return all(role in self.names or self._candidates(role) for role in roles)
+
+    def prefers(self, role: str, *, over: str) -> bool:
+        """Whether a stand-in is given, or is all that the header offers."""
+        return self.given(role) or (self.offers(role) and not self.offers(over))
+
+    def given(self, *roles: str) -> bool:
+        return any(role in self.names for role in roles)
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"Chosen from the header: {' '.join(self._chosen)}."] if self._chosen else []
+
+    def observe(self, build: Callable[..., Built], *columns: Any, **named: Any) -> Built:
+        """`build` on those rows of the columns that are units. Its errors still count rows as the table does."""
+
+        def units(values: Any) -> Any:
+            return values if values is None or self.table.is_unit.all() else values.filter(self.table.is_unit)
+
+        try:
+            return build(*map(units, columns), **{name: units(values) for name, values in named.items()})
+        except InputError as error:
+            raise InputError(self.table.renumbered(str(error))) from error
+
+    def label(self) -> list[str]:
+        """The column that best names the rows: one called so, else the most varied text, else the first spare one."""
+        from shrinkwise.tables.cells import is_word
+
+        spare = self.table.frame.drop(self.names.values(), strict=False).head(1000)
+        cells = {values.name: {str(cell) for cell in values.drop_nulls()} for values in spare}
+        words = {name: sum(map(is_word, distinct)) for name, distinct in cells.items()}
+        texts = [name for name in words if 2 * words[name] > max(len(cells[name]), 1)]
+        called = [name for name in texts if name.lower().removesuffix("s").endswith(LABEL_WORDS)]
+        if texts:
+            return [max(called or texts, key=words.__getitem__)]
+        return [name for name in spare.columns[:1] if len(cells[name]) == spare.height]
+
+    def _candidates(self, role: str) -> list[str]:
+        from shrinkwise.tables.names import key
+
+        usual = {key(name) for name in USUAL_NAMES.get(role, role).split()}
+        return [name for name in self.table.frame.columns if key(name) in usual and name not in self.names.values()]

@@ -1,0 +1,45 @@
+"""`shrinkwise counts`."""
+
+import math
+from typing import Annotated
+
+from shrinkwise.cli.columns import Columns, at_most_one, column
+from shrinkwise.cli.proportions import read_count
+from shrinkwise.cli.shrinking import Job, Units
+from shrinkwise.common.errors import InputError
+
+
+def counts(
+    job: Job,
+    events: Annotated[str | None, column("Deaths, claims, faults, ...")] = None,
+    exposure: Annotated[str | None, column("Population, years, miles, or the events expected.")] = None,
+    rate: Annotated[str | None, column("In place of --events: their rate, per --per of exposure.")] = None,
+    per: Annotated[float, column("Give rates per this much exposure, such as 100000.", "N")] = 1,
+) -> None:
+    """Events in some exposure: disease rates, claims, accidents."""
+    at_most_one(events=events, rate=rate)
+    if not 0 < per < math.inf:
+        raise InputError(f"--per must be a positive number, such as 100000, not {per:g}.")
+    job.run(lambda table: _read(Columns(table, events=events, exposure=exposure, rate=rate), per))
+
+
+def _read(columns: Columns, per: float) -> Units:
+    from shrinkwise.observations.counts import Counts
+    from shrinkwise.tables.rates import count_from_rate
+
+    table = columns.table
+    from_rate = columns.prefers("rate", over="events")
+    if not (from_rate or per != 1 or columns.offers("exposure")):
+        note = "With no --exposure, every row is taken to have had the same."
+        return Units(columns, columns.observe(Counts, read_count(table, columns["events"])), (note,))
+    exposure = table.numbers(columns["exposure"]) / per
+    if not from_rate:
+        return Units(columns, columns.observe(Counts, read_count(table, columns["events"]), exposure), per=per)
+    rate = table.numbers(columns["rate"])
+    if table.is_percent(rate.name) and per != 100:
+        raise InputError(f"'{rate.name}' is in percent. Give --per 100.")
+    events = count_from_rate(rate, exposure)
+    note = (
+        f"'{rate.name}' is read per {per:,.10g} of '{exposure.name}' (--per), which makes {events.sum():,.0f} events."
+    )
+    return Units(columns, columns.observe(Counts, events, exposure), (note,), per)

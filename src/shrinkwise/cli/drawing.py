@@ -1,0 +1,53 @@
+"""Numbers and intervals, as a terminal shows them."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from rich.text import Text
+
+from shrinkwise.common.arrays import Array
+
+MOST_DECIMALS = 7
+STRIP_WIDTH = 22
+RAW, SHRUNK, LINE, BEYOND = "○", "●", "─", "<>"
+
+
+def number_format(values: Array, widths: Array) -> str:
+    """One format for all estimates, with the digits that intervals of these widths can tell apart."""
+    largest = np.abs(values[np.isfinite(values)]).max(initial=0) or 1.0
+    telling = widths[np.isfinite(widths) & (widths > 0)]
+    step = max(np.median(telling) if len(telling) else 0, largest * 1e-7)
+    decimals = max(0, min(1 - math.floor(math.log10(step)), 7), 2 - math.floor(math.log10(largest)))
+    return f",.{decimals}f" if decimals <= MOST_DECIMALS and largest < 1e12 else ".3e"
+
+
+@dataclass(frozen=True)
+class Strip:
+    """A forest plot in characters: one row's interval, its shrunk value and its raw one, between `start` and `end`."""
+
+    start: float
+    end: float
+
+    def draw(self, raw: float, shrunk: float, low: float, high: float) -> Text:
+        cells = [(" ", "")] * STRIP_WIDTH
+        for place in range(self._place(low), self._place(high) + 1):
+            cells[place] = LINE, "cyan"
+        cells[self._place(raw)] = RAW if self.start <= raw <= self.end else BEYOND[raw > self.end], "yellow"
+        cells[self._place(shrunk)] = SHRUNK, "bold cyan"
+        return Text.assemble(*cells)
+
+    def _place(self, value: float) -> int:
+        share = (value - self.start) / (self.end - self.start) if self.end > self.start else 0.5
+        return round(float(np.clip(np.nan_to_num(share), 0, 1)) * (STRIP_WIDTH - 1))
+
+    @classmethod
+    def around(cls, low: Array, high: Array, raw: Array) -> "Strip":
+        """All the intervals, and the raw values that are not so far off as to squash them."""
+        start, end = low.min(), high.max()
+        near = raw[(raw >= start - (end - start)) & (raw <= end + (end - start))]
+        return cls(float(near.min(initial=start)), float(near.max(initial=end)))
+
+
+def legend() -> Text:
+    return Text.assemble((RAW, "yellow"), " raw  ", (LINE + SHRUNK + LINE, "cyan"), " shrunk")

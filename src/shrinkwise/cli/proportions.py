@@ -1,0 +1,46 @@
+"""`shrinkwise proportions`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from shrinkwise.cli.columns import Columns, at_most_one, column
+from shrinkwise.cli.shrinking import Job, Units
+from shrinkwise.common.errors import InputError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from shrinkwise.tables.table import Table
+
+
+def proportions(
+    job: Job,
+    successes: Annotated[str | None, column("Hits, clicks, conversions, ...")] = None,
+    trials: Annotated[str | None, column("At-bats, impressions, visitors, ...")] = None,
+    rate: Annotated[str | None, column("In place of --successes: their share, as 0.12 or 12%.")] = None,
+) -> None:
+    """Successes out of trials: click rates, batting averages, pass rates."""
+    at_most_one(successes=successes, rate=rate)
+    job.run(lambda table: _read(Columns(table, successes=successes, trials=trials, rate=rate)))
+
+
+def _read(columns: Columns) -> Units:
+    from shrinkwise.observations.proportions import Proportions
+    from shrinkwise.tables.rates import count_from_rate, whole_of
+
+    table = columns.table
+    if not columns.prefers("rate", over="successes"):
+        successes = read_count(table, columns["successes"])
+        return Units(columns, columns.observe(Proportions, successes, table.counts(columns["trials"])))
+    share, trials = table.numbers(columns["rate"]), table.counts(columns["trials"])
+    whole = whole_of(share, trials, percent_sign=table.is_percent(share.name))
+    note = f"'{share.name}' is read as {'percentages; the results are fractions' if whole == 100 else 'fractions'}."
+    return Units(columns, columns.observe(Proportions, count_from_rate(share, trials / whole), trials), (note,))
+
+
+def read_count(table: "Table", name: str) -> "pl.Series":
+    """A column of successes or events. One of rates, given by mistake, would pass for very small counts."""
+    in_percent = table.frame[name].head(1000).cast(str, strict=False).str.ends_with("%").sum()
+    counts = None if in_percent > 1 else table.counts(name)
+    if counts is None or ((counts <= 1).all() and (counts != counts.round()).any()):
+        raise InputError(f"'{name}' holds rates, not counts. Give it as --rate.")
+    return counts
