@@ -10,6 +10,7 @@ from shrinkwise.common.arrays import Array, ArrayLike
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.wording import plural
 from shrinkwise.distributions.mixture_posterior import MixturePosterior
+from shrinkwise.empirical.check import Check, check
 from shrinkwise.empirical.model import Table
 from shrinkwise.empirical.notes import row_notes, tally_notes
 from shrinkwise.empirical.prior import Prior
@@ -78,6 +79,10 @@ class Fit:
         posterior = applied.posterior
         vars(posterior)["notes"] = applied.notes
         return posterior
+
+    def check(self) -> Check:
+        """Whether rows simulated from the fitted model look like the real ones, overall and by size."""
+        return check(self.prior, self.rows)
 
     def table(self, frame: Any = None, level: float = 0.95, *, lower_is_better: bool = False) -> Any:
         """A Polars frame of the rows and their results, or `frame` with the results added, in its own library."""

@@ -38,8 +38,8 @@ class Table:
         return len(self.readings)
 
     def take(self, rows: Array) -> "Table":
-        """The rows at these ascending positions."""
-        if len(rows) == len(self):
+        """The rows at these positions."""
+        if len(rows) == len(self) and (rows[1:] > rows[:-1]).all():
             return self
         by = None if self.by is None else self.by.take(rows)
         counts, nominal = (None if column is None else column[rows] for column in (self.counts, self.nominal))

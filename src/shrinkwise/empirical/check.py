@@ -1,0 +1,131 @@
+"""Does the fitted model reproduce the table? Compare the rows with rows simulated from it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from shrinkwise.common.arrays import Array
+from shrinkwise.common.errors import InputError
+from shrinkwise.common.wording import number
+from shrinkwise.empirical.cells import Placement
+from shrinkwise.empirical.fitted import RowPosterior
+from shrinkwise.empirical.model import Model, Table
+from shrinkwise.empirical.prior import Prior
+from shrinkwise.observations.measured import Scale
+
+LEVEL = 0.01  # the chance, at most, that a right model fails
+_MOST_ROWS, _SIMULATED_ROWS, _FEWEST_COPIES = 30_000, 60_000, 8
+_BAND_ROWS, _BIN_ROWS = 20, 5  # the fewest rows in a band of sizes, and expected in a bin
+_TAILS = np.array([0.001, 0.005, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4])
+
+
+@dataclass(frozen=True, eq=False)
+class Band:
+    """Rows of similar size. A row's residual is its distance from its prior's mean, in predictive sds."""
+
+    name: str
+    rows: int
+    edges: Array
+    """Between the bins of residuals; the outer two bins are open."""
+    observed: Array
+    expected: Array
+    p_value: float
+    """Of the chi-squared test that the bins hold what was expected."""
+    below: tuple[float, float]
+    above: tuple[float, float]
+    """The observed and the expected share of rows outside the middle 90% of the simulated ones, on each side."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Check:
+    """All the rows, then up to three bands of sizes. The check is true if it passed."""
+
+    bands: list[Band]
+
+    @property
+    def p_value(self) -> float:
+        """The least of the bands', times their number."""
+        return min(1.0, len(self.bands) * min(band.p_value for band in self.bands))
+
+    @property
+    def passed(self) -> bool:
+        return self.p_value >= LEVEL
+
+    @property
+    def verdict(self) -> str:
+        failed = [band.name for band in self.bands if len(self.bands) * band.p_value < LEVEL]
+        if failed:
+            return f"The model does not reproduce the data ({'; '.join(failed)})."
+        weak = ", though so few rows could hardly show otherwise" * (self.bands[0].rows < 2 * _BAND_ROWS)
+        return f"The model reproduces the data{weak}."
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        width = max(len(band.name) for band in self.bands)
+        lines = [self.verdict, f"{'':{width}}    rows  low (expected)  high (expected)  p-value"]
+        for band in self.bands:
+            low, high = (f"{seen:.1%} ({expected:.1%})" for seen, expected in (band.below, band.above))
+            shown = "<0.001" if band.p_value < 0.001 else f"{band.p_value:.3f}"
+            lines.append(f"{band.name:{width}}  {band.rows:6,}  {low:>14}  {high:>15}  {shown:>7}")
+        return "\n".join(lines)
+
+
+def check(prior: Prior, table: Table) -> Check:
+    """At most 30,000 rows are used, so that a huge table is not failed for a flaw too small to matter."""
+    sample = _sample(prior, table)
+    copies, rng = max(_FEWEST_COPIES, _SIMULATED_ROWS // len(sample)), np.random.default_rng(0)
+    residuals = np.empty((1 + copies, len(sample)))
+    for rows, model, part in prior.split(sample):
+        residuals[:, rows] = _residuals(model, part, prior.like.scale, copies, rng)
+    size, bands = prior.like.size_at(sample.readings.precision), [_band("all rows", residuals)]
+    cuts = np.unique(np.quantile(size, [1 / 3, 2 / 3], method="lower"))
+    third = np.searchsorted(cuts, size)
+    for rows in (third == index for index in range(len(cuts) + 1)):
+        if _BAND_ROWS <= rows.sum() < len(size):
+            ends = dict.fromkeys(number(end, 2) for end in (size[rows].min(), size[rows].max()))
+            bands.append(_band(f"{prior.like.size_name} {' to '.join(ends)}", residuals[:, rows]))
+    return Check(bands)
+
+
+def _sample(prior: Prior, table: Table) -> Table:
+    """The rows with data, each as often as it occurs, thinned at random if they are very many."""
+    counts = (table.readings.precision > 0) & ~prior.pooled.is_exact(table.readings)
+    counts = counts * (1 if table.counts is None else np.ceil(table.counts).astype(int))
+    if not (total := counts.sum()):
+        raise InputError("There are no rows with data to check the model against.")
+    places = np.sort(np.random.default_rng(0).choice(total, min(total, _MOST_ROWS), replace=False))
+    return replace(table.take(np.searchsorted(np.cumsum(counts), places, side="right")), counts=None)
+
+
+def _residuals(model: Model, table: Table, scale: Scale, copies: int, rng: np.random.Generator) -> Array:
+    """Those of the rows, then those of each simulated copy of them."""
+    readings = table.readings
+    placement = model.placement(table) or Placement(np.log(readings.precision))
+    blank = type(readings).from_coordinates(np.zeros(len(table)), np.zeros(len(table)))
+    priors = RowPosterior(model.ensemble, model.sizes, Scale(), blank, placement)
+    simulated = np.clip(readings.simulate(priors.sample(copies, rng), rng), *scale.bounds or (-np.inf, np.inf))
+    mean, sd = priors.moments
+    predictive_sd = np.sqrt(1 / readings.precision + sd**2 / readings.family.slope(mean))
+    return (readings.stabilise(np.vstack([readings.raw, simulated])) - readings.stabilise(mean)) / predictive_sd
+
+
+def _band(name: str, residuals: Array) -> Band:
+    real, simulated, rows = residuals[0], np.sort(residuals[1:], axis=None), residuals.shape[1]
+    tails = [0.5]
+    for tail in _TAILS[::-1]:
+        if min(tails[-1] - tail, tail) * rows >= _BIN_ROWS:
+            tails.append(tail)
+    edges = np.unique(np.quantile(simulated, np.union1d(tails, 1 - np.array(tails)), method="lower"))
+    observed, expected = (np.bincount(np.searchsorted(edges, r), minlength=len(edges) + 1) for r in (real, simulated))
+    expected = expected * (rows / len(simulated))
+    # The expected counts are themselves simulated, which adds to the variance. Ties can leave a bin all but empty.
+    statistic = ((observed - expected) ** 2 / np.maximum(expected, 1)).sum() / (1 + rows / len(simulated))
+    low, high = np.quantile(simulated, [0.05, 0.95], method="lower")
+    below, above = (
+        (float(np.mean(real < low)), float(np.mean(simulated < low))),
+        (float(np.mean(real > high)), float(np.mean(simulated > high))),
+    )
+    return Band(name, rows, edges, observed, expected, float(special.chdtrc(len(edges), statistic)), below, above)
