@@ -61,7 +61,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except MemoryError:
         _fail("There is not enough memory for this table.")
     except OSError as error:
-        _fail(f"Cannot write the output: {error.strerror or error}.")
+        _fail(f"Reading or writing failed: {error.strerror or error}.")
 
 
 def _fail(message: str) -> None:

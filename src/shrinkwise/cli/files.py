@@ -1,5 +1,6 @@
 """The file that a command reads and the files that it writes."""
 
+import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -93,9 +94,22 @@ def writes_to_pipe(output: Path | None) -> bool:
 
 def deliver(frame: "pl.DataFrame", output: Path | None, table: "Table | None" = None) -> None:
     """Write `frame` to the output file, or as CSV to a pipe. `table` is the input, if `frame` carries its columns."""
-    from shrinkwise.tables.writing import UNTYPED, format_of, write_csv, write_table
+    from shrinkwise.tables.writing import UNTYPED, format_of, write_table
 
     if writes_to_pipe(output):
-        write_csv(frame, sys.stdout.buffer)
+        _pipe(frame)
     elif output:
         write_table(table.typed(frame) if table and format_of(output) not in UNTYPED else frame, output)
+
+
+def _pipe(frame: "pl.DataFrame") -> None:
+    """A reader that stops early, as `head` does, is no error."""
+    from shrinkwise.tables.writing import csv_blocks
+
+    try:
+        sys.stdout.buffer.writelines(csv_blocks(frame))
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again as it exits
+        if not isinstance(error, BrokenPipeError):
+            raise

@@ -8,13 +8,14 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from shrinkwise.cli.drawing import STRIP_WIDTH, Strip, legend, number_format
+from shrinkwise.cli.drawing import Strip, legend, number_format
 from shrinkwise.cli.terminal import plain, text_table
 from shrinkwise.common.wording import number, plural
 
 SHOWN_GROUPS = 6
 SHOWN_APART = 5
-LABEL_WIDTH = 24
+NARROWEST_PLOT, WIDEST_PLOT = 14, 26
+LABEL_WIDTH = 28
 """The plot is drawn only if it leaves labels this much room."""
 
 
@@ -79,8 +80,8 @@ class Leaders:
         widths = [max(map(cell_len, map(str, [name, *cells]))) + 2 for name, cells in columns]
         spare = screen.width - sum(widths) + max(widths[1] - LABEL_WIDTH, 0)
         left = [1, len(columns)]
-        if spare > STRIP_WIDTH and screen.encoding.startswith("utf"):
-            strip = Strip.around(low, high, raw)
+        if spare >= NARROWEST_PLOT and screen.encoding.startswith("utf"):
+            strip = Strip.around(low, high, raw, max(NARROWEST_PLOT, min(screen.width - sum(widths), WIDEST_PLOT)))
             columns.append((legend(), [strip.draw(*row) for row in np.column_stack([raw, shrunk, low, high]).tolist()]))
         headers, cells = zip(*columns, strict=True)
         screen.print(text_table(headers, zip(*cells, strict=True), left=left), "")
@@ -90,12 +91,13 @@ class Leaders:
             return [format(value, style) for value in rows[name]]
 
         highs = shown("shrunk_high")
+        sizes_differ = self.rows["size"].min() != self.rows["size"].max()
         scored = ranks and self.prior_votes is not None
         return [
             ("#" if ranks else "", [f"{rank:,}" if ranks else "" for rank in rows["shrunk_rank"]]),
             (self.label_name, [plain("" if label is None else label) for label in rows["label"]]),
             *([("Score", [Text(score, "bold") for score in shown("shrunk_score")])] if scored else []),
-            (self.size_name, [number(size) for size in rows["size"]]),
+            *([(self.size_name, [number(size) for size in rows["size"]])] if sizes_differ else []),
             ("Raw", shown("raw")),
             ("Shrunk", [Text(value, "" if scored else "bold") for value in shown("shrunk")]),
             (

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from shrinkwise.cli.columns import Columns, column
 from shrinkwise.cli.files import Input, Output, deliver, writes_to_pipe, writing
-from shrinkwise.cli.model import Model, joined_labels
-from shrinkwise.cli.terminal import console, plain, print_notes, progress, say
+from shrinkwise.cli.model import Model
+from shrinkwise.cli.terminal import print_notes, progress, say
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.wording import plural
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from shrinkwise.observations.measured import Measured
     from shrinkwise.tables.table import Table
 
+RESULT_COLUMNS = "^shrunk(_.*)?$"
 OPTION_NAMES = ("bounds", "vote_sd", "prior_votes", "level", "family", "size_trend")
 """Arguments of the library that are options here."""
 
@@ -56,55 +57,37 @@ class Job:
 
     def _run(self, read: Callable[["Table"], Units]) -> None:
         with progress(f"Reading {self.source.name}") as step:
-            from shrinkwise.common.arrays import check_level
-
-            check_level(self.level)
-            self.source.check_outputs(self.output)
+            self._check_options()
             units = read(self.source.read())
-            label = [units.table.name(name) for name in self.label or ()]
+            for name in self.label or ():
+                units.table.name(name)
             step(f"Learning the prior from {plural(len(units.observations), 'row')}")
             fit = self.model.fit(units.observations, units.columns)
             step("Working out each row's posterior")
-            results = fit.table(level=self.level, lower_is_better=self.lower_is_better).select("^shrunk(_.*)?$")
+            results = fit.table(level=self.level, lower_is_better=self.lower_is_better).select(RESULT_COLUMNS)
             frame = units.table.with_results(results)
-            if self.output and not writes_to_pipe(self.output):
-                step(f"Writing {self.output}")
+            if not writes_to_pipe(self.output):
+                step("Writing")
                 deliver(frame, self.output, units.table)
+        self._finish(units, fit, results, frame)
+
+    def _check_options(self) -> None:
+        """Mistakes that should not have to wait for a long fit."""
+        from shrinkwise.common.arrays import check_level
+
+        check_level(self.level)
+        self.source.check_outputs(self.output)
+
+    def _finish(self, units: Units, fit: "Fit", results: "pl.DataFrame", frame: "pl.DataFrame") -> None:
         if writes_to_pipe(self.output):
             deliver(frame, self.output)
         else:
-            self._show(units, fit, results, label)
+            from shrinkwise.cli.screen import show
+
+            show(self, units, fit, results)
         say("Prior", str(fit.prior), style="cyan")
-        print_notes([*units.notes, *units.columns.notes, *units.table.notes, *map(units.table.renumbered, fit.notes)])
+        print_notes([*units.columns.notes, *units.notes, *units.table.notes, *map(units.table.renumbered, fit.notes)])
         if not writes_to_pipe(self.output):
             rows = plural(frame.height, "row")
-            say(
-                *(
-                    ("Wrote", f"{self.output}, {rows}.")
-                    if self.output
-                    else ("Next", f"--output FILE saves all {rows}.")
-                ),
-                style="green",
-            )
-
-    def _show(self, units: Units, fit: "Fit", results: "pl.DataFrame", label: list[str]) -> None:
-        import polars as pl
-
-        from shrinkwise.cli.leaders import Leaders
-
-        table, observations, label = units.table, fit.observations, label or units.columns.label()
-        labels = joined_labels(table, label) if label else pl.int_range(1, len(table) + 1, eager=True).alias("row")
-        groups = self.model.groups(table)
-        rows = results.with_columns(
-            label=labels.filter(table.is_unit),
-            group=None if groups is None else groups.filter(table.is_unit),
-            raw=observations.raw,
-            size=observations.size * units.per,
-        )
-        score = fit.prior.pooled.score
-        prior_votes = score and (getattr(observations, "prior_votes", None) or score.votes)
-        size_name = units.columns.names.get(observations.size_name, observations.size_name)
-        title = f"{self.source.name}: {observations.kind}" + (f" per {units.per:,.10g}" if units.per != 1 else "")
-        screen = console()
-        screen.print(f"{plain(title)}, {plural(len(observations), 'row')}\n", style="bold")
-        Leaders(rows, labels.name, size_name, self.level, self.top, self.lower_is_better, prior_votes).print(screen)
+            saved = f"{rows} to {self.output}." if self.output else f"nothing. --output FILE writes all {rows}."
+            say("Saved", saved, style="green")

@@ -2,7 +2,7 @@
 
 import gzip
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -18,6 +18,7 @@ Writer = Callable[[pl.DataFrame, IO[bytes]], Any]
 
 SHEET_ROWS, SHEET_CELL_LENGTH = 1_048_575, 32_767
 SHEET_EXACT_INTEGERS = 10**15
+BLOCK_ROWS = 100_000
 NARROWEST, WIDEST = 8, 50
 
 
@@ -40,7 +41,14 @@ def format_of(path: PathLike) -> str:
     return ending
 
 
-def write_csv(frame: pl.DataFrame, file: IO[bytes], *, separator: str = ",") -> None:
+def csv_blocks(frame: pl.DataFrame) -> Iterator[bytes]:
+    """The table as CSV, a block at a time, for a pipe."""
+    for start in range(0, max(frame.height, 1), BLOCK_ROWS):
+        _flat(frame.slice(start, BLOCK_ROWS)).write_csv(block := io.BytesIO(), include_header=start == 0)
+        yield block.getvalue()
+
+
+def _write_csv(frame: pl.DataFrame, file: IO[bytes], *, separator: str = ",") -> None:
     _flat(frame).write_csv(file, separator=separator)
 
 
@@ -108,8 +116,8 @@ def _number_format(column: pl.Series) -> str:
 
 
 WRITERS: dict[str, Writer] = {
-    ".csv": write_csv,
-    ".tsv": partial(write_csv, separator="\t"),
+    ".csv": _write_csv,
+    ".tsv": partial(_write_csv, separator="\t"),
     ".jsonl": pl.DataFrame.write_ndjson,
     ".ndjson": pl.DataFrame.write_ndjson,
     ".parquet": pl.DataFrame.write_parquet,

@@ -1,0 +1,44 @@
+"""What a table command shows once it has its results."""
+
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from shrinkwise.api.fit import Fit
+from shrinkwise.cli.leaders import Leaders
+from shrinkwise.cli.model import joined_labels
+from shrinkwise.cli.terminal import console, plain
+from shrinkwise.common.wording import plural
+
+if TYPE_CHECKING:
+    from shrinkwise.cli.shrinking import Job, Units
+
+
+def show(job: "Job", units: "Units", fit: Fit, results: pl.DataFrame) -> None:
+    observations, table = fit.observations, units.table
+    labels, groups = unit_labels(job, units), job.model.groups(table)
+    rows = results.with_columns(
+        label=labels,
+        group=None if groups is None else groups.filter(table.is_unit),
+        raw=observations.raw,
+        size=observations.size * units.per,
+    )
+    size_name = units.columns.names.get(observations.size_name, observations.size_name)
+    size_name += " of log" if observations.scale.log else ""
+    kind = observations.kind + (f" per {units.per:,.10g}" if units.per != 1 else "")
+    screen = console()
+    screen.print(f"{plain(job.source.name)}: {kind}, {plural(len(observations), 'row')}\n", style="bold")
+    Leaders(rows, labels.name, size_name, job.level, job.top, job.lower_is_better, _prior_votes(fit)).print(screen)
+
+
+def unit_labels(job: "Job", units: "Units") -> pl.Series:
+    """What to call each unit: its --label, else the likeliest column, else its row number."""
+    table, names = units.table, job.label or units.columns.label()
+    labels = joined_labels(table, names) if names else pl.int_range(1, len(table) + 1, eager=True).alias("row")
+    return labels.filter(table.is_unit)
+
+
+def _prior_votes(fit: Fit) -> float | None:
+    """The weight in the score that orders ratings."""
+    stated, score = getattr(fit.observations, "prior_votes", None), fit.prior.pooled.score
+    return score.votes if stated is None and score is not None else stated
