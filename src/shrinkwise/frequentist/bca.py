@@ -55,8 +55,7 @@ def bias_correction(replicates: Array, estimate: float) -> float:
     """z0: the normal score of the estimate among the replicates. Those equal to it, up to rounding, count half."""
     low, high = percentiles(replicates, np.array([0.25, 0.75]))
     tie = TIE_SHARE_OF_RANGE * np.nan_to_num(high - low, posinf=0) + TIE_SHARE_OF_ESTIMATE * abs(estimate)
-    below = ((replicates < estimate - tie).sum() + (replicates <= estimate + tie).sum()) / 2
-    return float(special.ndtri(np.clip(below, 0.5, len(replicates) - 0.5) / len(replicates)))
+    return float(special.ndtri(((replicates < estimate - tie).mean() + (replicates <= estimate + tie).mean()) / 2))
 
 
 def jackknife_acceleration(jackknives: Iterable[Array]) -> float:

@@ -1,5 +1,6 @@
 """The bootstrap: how accurate is a statistic, judged by recomputing it on data like the observed?"""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,6 +26,11 @@ METHOD_NAMES = {"bca": "BCa", "percentile": "percentile", "bayesian": "Bayesian 
 LEAST_RESAMPLES = 10
 LEAST_BEYOND_LIMIT = 5
 MOST_THREADS = 1024
+ROUNDING = 1e-14
+ONE_SIDED = (
+    "Every replicate lies on one side of the estimate, so BCa is undefined and these are percentile limits. "
+    "The bootstrap is not to be trusted for such a statistic."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,7 +81,7 @@ class Bootstrap:
         if self.failed:
             notes.append(f"{self.failed:,} of {self.failed + count:,} resamples gave NaN, and were left out.")
         shares = self.correction.shares(self.level)
-        if self.low == self.high:
+        if math.isclose(self.low, self.high, rel_tol=ROUNDING):
             notes.append(
                 "Nearly every resample gave the same value, so the interval is a point. The data are constant or "
                 "heavily tied, and the bootstrap cannot see how uncertain the statistic is."
@@ -156,10 +162,12 @@ def run_bootstrap(
             raise InputError(
                 f"The {statistic.name} was NaN on nearly every resample. Does it need rows to be distinct?"
             )
-        if method == "bca":
-            correction = Correction(bias_correction(replicates, estimate), *simulation.acceleration())
+        notes = samples.notes + simulation.notes
+        if method == "bca" and math.isfinite(bias := bias_correction(replicates, estimate)):
+            correction = Correction(bias, *simulation.acceleration())
+        elif method == "bca":
+            method, notes = "percentile", (*notes, ONE_SIDED)
     replicates.flags.writeable = False
-    notes = samples.notes + simulation.notes
     return Bootstrap(statistic.name, estimate, replicates, method, level, correction, count - len(replicates), notes)
 
 

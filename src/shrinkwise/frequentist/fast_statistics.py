@@ -37,7 +37,7 @@ class OfMeans(Statistic):
         def draw(size: int, rng: Generator) -> Array:
             return self.formula(centres + np.hstack([resampled_means(table, size, rng) for table in centred]))
 
-        return draw_in_blocks(draw, count, min(max(map(len, tables)), LONGEST_PIECE), rng, self.threads)
+        return draw_in_blocks(draw, count, 2 * min(max(map(len, tables)), LONGEST_PIECE), rng, self.threads)
 
     def reweighted(self, tables: Tables, count: int, rng: Generator) -> Array:
         centres, centred = _centred(tables)

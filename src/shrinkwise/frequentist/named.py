@@ -81,7 +81,7 @@ def prepare(
     """Checked data, and a statistic that has a finite value on them."""
     if callable(statistic):
         samples = read_samples(data, paired=paired)
-        built: Statistic = UserStatistic(statistic, samples, vectorized=vectorized, threads=threads)
+        built: Statistic = UserStatistic(statistic, samples, like=data, vectorized=vectorized, threads=threads)
     else:
         samples, built = _prepare_named(data, statistic, paired)
         built.threads = threads
@@ -92,7 +92,7 @@ def prepare(
 
 def named_statistic(name: str, columns: int) -> Statistic:
     """The statistic of that name, if it suits that many columns."""
-    least, most = _look_up(name).columns
+    least, most = look_up(name).columns
     if not least <= columns <= most:
         wanted = plural(least, "column") if least == most else f"{least} to {most} columns"
         raise InputError(f"The {name} needs {wanted}, but the data have {columns}. Select those that you want.")
@@ -100,7 +100,7 @@ def named_statistic(name: str, columns: int) -> Statistic:
 
 
 def _prepare_named(data: Any, name: str, paired: bool | None) -> tuple[Samples, Statistic]:
-    named = _look_up(name)
+    named = look_up(name)
     if isinstance(named.statistic, OfCovariance) and named.columns[0] > 1:
         if paired is False:
             raise InputError(f"The {name} is of paired columns, so 'paired' cannot be False.")
@@ -108,11 +108,13 @@ def _prepare_named(data: Any, name: str, paired: bool | None) -> tuple[Samples, 
     samples = read_samples(data, paired=paired)
     statistic = named_statistic(name, len(samples.names))
     if named.check:
-        named.check(samples.names[0], np.nan_to_num(*named_columns(data).values()))
+        for column, values in named_columns(data).items():
+            named.check(column, np.nan_to_num(values))
     return samples, copy.copy(statistic)
 
 
-def _look_up(name: Any) -> Named:
+def look_up(name: Any) -> Named:
+    """What a name stands for."""
     if not isinstance(name, str) or name not in NAMED:
         raise InputError(f"There is no statistic called {name!r}. Choose from: {', '.join(NAMED)}.")
     return NAMED[name]

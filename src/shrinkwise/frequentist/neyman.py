@@ -88,7 +88,7 @@ class Neyman:
         seed = np.random.default_rng(rng).integers(2**63)
 
         @cache
-        def tails(parameter: float) -> tuple[float, float]:
+        def tails(parameter: float) -> tuple[Any, Any]:
             values = np.asarray(simulate(parameter, draws, np.random.default_rng(seed)), float)
             if values.shape != (draws,):
                 raise InputError(
@@ -112,10 +112,12 @@ def _of_each_row(data: Any, level: float) -> Interval:
         raise InputError('Name a statistic, as in neyman(data, "mean"), or give Proportions, Counts or Estimates.')
     informative = data.readings.precision > 0
     if isinstance(data, Proportions):
-        return binomial_limits(*zero_unless(informative, data.successes, data.trials), level)
+        successes, trials = zero_unless(informative, data.successes, data.trials)
+        return binomial_limits(successes, trials, level)
     if isinstance(data, Counts):
+        events, exposure = zero_unless(informative, data.events, data.exposure)
         with np.errstate(divide="ignore"):
-            return poisson_limits(*zero_unless(informative, data.events, data.exposure), level)
+            return poisson_limits(events, exposure, level)
     value, se = np.where(informative, data.value, 0), np.where(informative, data.se, np.inf)
     limits = t_limits(value, se, np.inf if data.df is None else data.df, level)
     return Interval(*np.exp(limits)) if data.scale.log else limits

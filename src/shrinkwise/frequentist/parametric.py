@@ -1,5 +1,6 @@
 """The parametric bootstrap: replicates from a fitted model, and the acceleration that goes with them."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -69,11 +70,10 @@ def _under_model(samples: Samples, statistic: Statistic, model: Model, count: in
     def acceleration() -> tuple[float, float]:
         refits = int(np.clip(REFITTED_VALUES // samples.size, LEAST_REFITS, MOST_REFITS))
         data_sets = [tuple(table[0] for table in model.simulate(fitted, 1, rng)) for _ in range(refits)]
-        seed = rng.integers(2**63)  # shared, so that the refits differ only by their parameters
-        again = [
-            replicates_at(model.fit(data), REPLICATES_PER_REFIT, np.random.default_rng(seed)) for data in data_sets
-        ]
-        return _growth_of_spread(_normal_scores(np.array(again), replicates))
+        each = max(count // refits, REPLICATES_PER_REFIT)
+        again = [replicates_at(model.fit(data), each, rng) for data in data_sets]
+        growth, error = _growth_of_spread(_normal_scores(np.array(again), replicates))
+        return growth, math.hypot(error, math.sqrt(6 / count) / 3)  # the scale errs by a third of its chance skewness
 
     fitted = model.fit(samples.tables)
     replicates, truth = replicates_at(fitted, count, rng), None
@@ -106,13 +106,13 @@ def _growth_of_spread(scores: Array) -> tuple[float, float]:
 
     `scores` has a row of replicates for each refit. The outer ones are not used, since the scale ends there.
     """
-    bands = np.quantile(scores, np.linspace(0.1, 0.9, 16), axis=1)
-    centre, spread = bands.mean(axis=0), bands.std(axis=0)
+    known = np.ma.masked_invalid(scores)
+    centre, spread = known.mean(axis=1).filled(np.inf), known.std(axis=1).filled(0)
     central = np.abs(centre) < CENTRAL_SCORES
     if len(np.unique(centre[central])) < 4 or not spread[central].any():
         return 0.0, 0.0
     (slope, intercept), covariance = np.polyfit(centre[central], spread[central], 1, cov=True)
-    return slope / intercept, np.sqrt(covariance[0, 0]) / intercept
+    return float(slope / intercept), float(np.sqrt(covariance[0, 0]) / intercept)
 
 
 def _spread(replicates: Array) -> float:

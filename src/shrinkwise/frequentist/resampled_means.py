@@ -1,43 +1,57 @@
-"""The column means of a resample, without building the resample.
+"""The column means of resamples, from how often each row is picked.
 
-Drawing an index below an arbitrary bound costs more than using it. So the rows are cut into pieces whose lengths are
-powers of two, a multinomial draw says how many picks fall in each piece, and a pick within a piece is just some
-random bits. The result has exactly the bootstrap's distribution, and each piece stays in the processor's cache.
+Drawing and tallying an index for every pick costs more than using the tally. But independent Poisson counts, given
+their total, are the tally of that many uniform picks. So each row gets a Poisson count with a mean a little under 1,
+read from a table by 16 random bits, and only the few picks that a resample then lacks are drawn one by one.
+
+Every resample has exactly as many rows as the data. Rounding the Poisson chances to 16 bits changes the variance of
+a count by a few parts in 10,000 at most, which is far below the Monte Carlo error of any bootstrap.
 """
 
+from functools import lru_cache
+
 import numpy as np
+from scipy import special
 
 from shrinkwise.common.arrays import Array
+from shrinkwise.common.threads import blocks
 
-LONGEST_PIECE = 2**14
-PICKS_PER_WORD = 4
+POISSON_FROM_ROWS = 1000
+LONGEST_PIECE = 2**11
+SHORTFALL_IN_SDS = 2.5
+LEVELS = 2**16
+COUNTS_PER_WORD = 4
+LARGEST_COUNT = 12
 
 
 def resampled_means(table: Array, size: int, rng: np.random.Generator) -> Array:
     """The means of `size` resamples of a table's rows, of shape (size, columns)."""
     rows = len(table)
-    lengths = _piece_lengths(rows)
-    picks_in_piece = rng.multinomial(rows, lengths / rows, size).T
-    pieces = np.split(table, lengths.cumsum()[:-1])
-    return (
-        np.sum([_sums(piece, picks, rng) for piece, picks in zip(pieces, picks_in_piece, strict=True)], axis=0) / rows
-    )
+    if rows < POISSON_FROM_ROWS:
+        cells = rng.integers(rows, size=(size, rows)) + rows * np.arange(size)[:, None]
+        return np.bincount(cells.ravel(), minlength=cells.size).reshape(cells.shape).astype(float) @ table / rows
+    sums, picked = _poisson_sums(table, size, rng)
+    while (full := picked >= rows).any():
+        sums[full], picked[full] = _poisson_sums(table, full.sum(), rng)
+    lacking = rows - picked
+    extra = table.take(rng.integers(rows, size=lacking.sum()), axis=0)
+    return (sums + np.add.reduceat(extra, lacking.cumsum() - lacking)) / rows
 
 
-def _piece_lengths(rows: int) -> Array:
-    whole, rest = divmod(rows, LONGEST_PIECE)
-    return np.array([LONGEST_PIECE] * whole + [2**bit for bit in range(rest.bit_length()) if rest >> bit & 1])
+def _poisson_sums(table: Array, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Sums of the rows times Poisson counts, and the counts' totals. Goes by pieces that fit the processor's cache."""
+    quantiles = _poisson_quantiles(1 - SHORTFALL_IN_SDS / np.sqrt(len(table)))
+    sums, picked = np.zeros((size, table.shape[1])), np.zeros(size, int)
+    for part in blocks(len(table), LONGEST_PIECE):
+        cells = size * (part.stop - part.start)
+        bits = rng.bit_generator.random_raw(cells // COUNTS_PER_WORD + 1).view(np.uint16)[:cells]
+        counts = quantiles.take(bits, mode="wrap").reshape(size, -1)
+        sums += counts.astype(float) @ table[part]
+        picked += counts.sum(axis=1, dtype=np.uint16)
+    return sums, picked
 
 
-def _sums(piece: Array, picks: Array, rng: np.random.Generator) -> Array:
-    """For each resample, the sum of that many rows picked from the piece."""
-    total, length = picks.sum(), len(piece)
-    bits = rng.bit_generator.random_raw(total // PICKS_PER_WORD + 1).view(np.uint16)
-    bits &= length - 1
-    if piece.shape[1] == 1:
-        # The spare picks at the end close the last resample's run; reduceat cannot give an empty sum itself.
-        sums = np.add.reduceat(piece[:, 0].take(bits, mode="wrap"), np.append(0, picks.cumsum()))[:-1]
-        return np.where(picks > 0, sums, 0)[:, None]
-    cells = np.repeat(np.arange(len(picks)) * length, picks)
-    cells += bits[:total]
-    return np.bincount(cells, minlength=len(picks) * length).reshape(-1, length).astype(float) @ piece
+@lru_cache(maxsize=8)
+def _poisson_quantiles(mean: float) -> Array:
+    chances = special.pdtr(np.arange(LARGEST_COUNT), mean)
+    return np.searchsorted(chances, (np.arange(LEVELS) + 0.5) / LEVELS).astype(np.uint8)

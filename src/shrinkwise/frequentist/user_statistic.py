@@ -21,10 +21,11 @@ class UserStatistic(Statistic):
 
     A table's columns come separately if they were given separately, or if the function has an argument for each.
     A vectorised function gets a leading axis of data sets and, if it takes `axis`, the axis of the rows.
+    A function that arrays do not suit gets a frame or series `like` the user's own, which is slower.
     """
 
     def __init__(
-        self, function: Callable[..., Any], samples: Samples, *, vectorized: bool | None, threads: int | None
+        self, function: Callable[..., Any], samples: Samples, *, like: Any, vectorized: bool | None, threads: int | None
     ) -> None:
         self.function = function
         self.name = name if (name := getattr(function, "__name__", "")).isidentifier() else "statistic"
@@ -34,7 +35,7 @@ class UserStatistic(Statistic):
         self.flat = self.by_column or all(table.shape[1] == 1 for table in samples.tables)
         self.vectorized = "axis" in self.parameters and self.flat if vectorized is None else vectorized
         self.threads = threads or (None if self.vectorized or samples.size >= THREADED_SIZE else 1)
-        self._try_out(samples.tables)
+        self._try_out(samples.tables, like)
 
     def of(self, tables: Tables) -> float:
         return super().of(tuple(table.copy() for table in tables))  # the function may sort or edit its argument
@@ -75,14 +76,24 @@ class UserStatistic(Statistic):
             return np.nan
         return value if isinstance(value, float) else _one_number(value)
 
-    def _try_out(self, tables: Tables) -> None:
+    def _try_out(self, tables: Tables, like: Any = None) -> None:
         try:
             self.of(tables)
-        except (TypeError, IndexError, AttributeError) as error:
+        except (TypeError, LookupError, AttributeError) as error:
+            if hasattr(like, "to_numpy") and len(self._arguments(tables)) == 1:
+                self.function = _on_frames(self.function, like)
+                self.vectorized, self.by_column, self.threads = False, False, 1
+                return self._try_out(tables)
             shapes = " and ".join(str(argument.shape) for argument in self._arguments(tables))
-            raise InputError(
-                f"The statistic failed on the data, given as NumPy arrays of shape {shapes}: {error}"
-            ) from error
+            raise InputError(f"The statistic failed on data of shape {shapes}: {error!r}") from error
+
+
+def _on_frames(function: Callable[..., Any], like: Any) -> Callable[..., Any]:
+    def on_array(values: Array, **options: Any) -> Any:
+        contents = dict(zip(like.columns, np.atleast_2d(values.T), strict=True)) if hasattr(like, "columns") else values
+        return function(type(like)(contents), **options)
+
+    return on_array
 
 
 def _one_number(value: Any) -> float:

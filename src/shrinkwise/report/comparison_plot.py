@@ -23,7 +23,7 @@ CAPTION_WIDTH = 85
 def plot_comparison(comparison: ComparisonRecord, ax: Axes | None = None) -> Axes:
     """Draw each method's interval, coloured by school, with the estimate as a dashed line."""
     if ax is None:
-        _, ax = plt.subplots(figsize=(8.5, 2.2 + 0.5 * len(comparison)), layout="constrained")
+        _, ax = plt.subplots(**figure_options(comparison))
     ax.set_xlim(_span(comparison))
     for height, name in enumerate(comparison):
         _draw_interval(ax, comparison, name, height)
@@ -44,6 +44,11 @@ def plot_comparison(comparison: ComparisonRecord, ax: Axes | None = None) -> Axe
         textwrap.fill(comparison.verdict, CAPTION_WIDTH), loc="left", color=INK, fontsize="small", labelpad=10
     )
     return ax
+
+
+def figure_options(comparison: ComparisonRecord) -> dict[str, Any]:
+    """The size and layout of a figure that holds this plot alone."""
+    return {"figsize": (8.5, 2.2 + 0.5 * len(comparison)), "layout": "constrained"}
 
 
 def _draw_interval(ax: Axes, comparison: ComparisonRecord, name: str, height: int) -> None:

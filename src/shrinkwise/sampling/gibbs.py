@@ -12,6 +12,7 @@ from shrinkwise.common.arrays import Array, Seed
 from shrinkwise.common.errors import InputError
 from shrinkwise.observations.counts import Counts
 from shrinkwise.observations.estimates import Estimates
+from shrinkwise.observations.measured import Measured
 from shrinkwise.observations.proportions import Proportions
 from shrinkwise.sampling.chains import Chains, mixing_problem
 from shrinkwise.sampling.count_hierarchies import beta_binomial, gamma_poisson
@@ -67,6 +68,8 @@ def _as_model(model: Any, start: State | Start | None) -> Model:
         return Model(start if callable(start) else lambda rng: copy.deepcopy(start or {}), model)
     if start is not None:
         raise InputError("'start' goes with a mapping of conditionals. The built-in models choose their own.")
+    if isinstance(model, Measured) and type(model) not in HIERARCHIES:
+        raise InputError(f"There is no built-in model for {model.kind}. Use shrink(), or give your own conditionals.")
     return HIERARCHIES.get(type(model), incomplete_normal)(model)
 
 

@@ -1,13 +1,15 @@
 """Random work in blocks, so that memory is bounded and a seed gives one result on any number of threads."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.threads import blocks, single_blas_thread, thread_map
 
-BLOCK_VALUES = 2**17
+BLOCK_VALUES = 2**18
+WORKING_VALUES = 2**21
 MOST_STREAMS = 64
 MOST_DRAWS = 10**7
 
@@ -20,6 +22,7 @@ def draw_in_blocks(draw: Draw, total: int, cost: int, rng: np.random.Generator, 
 
     The draws are dealt to independent random streams in a way that depends on `total` and `cost` alone.
     """
+    _keep_freed_memory()
     block = max(BLOCK_VALUES // cost, 1)
     shares = blocks(total, max(block, -(-total // MOST_STREAMS)))
     seeds = np.random.SeedSequence(rng.integers(2**63, size=2)).spawn(len(shares))
@@ -32,3 +35,12 @@ def draw_in_blocks(draw: Draw, total: int, cost: int, rng: np.random.Generator, 
 
     with single_blas_thread(), np.errstate(all="ignore"):  # callers count the draws that fail
         return np.concatenate(thread_map(run, range(len(shares)), threads))
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc hands each block's arrays back to the system, and fetching them again triples the time of resampling.
+
+    Once it has seen a larger array freed, it keeps that much for reuse.
+    """
+    np.empty(WORKING_VALUES)
