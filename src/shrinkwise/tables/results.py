@@ -37,13 +37,18 @@ def result_columns(
     ranks = pl.DataFrame({"order": order, **groups}).select(rank.over("group") if groups else rank).to_series()
     columns = {"shrunk": shrunk, "shrunk_sd": posterior.sd(), "shrunk_low": low, "shrunk_high": high}
     columns |= {} if score is None else {"shrunk_score": score}
-    return pl.DataFrame(columns).with_columns(shrunk_rank=ranks, shrunk_note=_notes(noted, len(rows)))
+    return pl.DataFrame(columns).with_columns(shrunk_rank=ranks, shrunk_note=note_column(noted, len(rows)))
 
 
 def with_results(frame: Any, observations: Measured, rows: Table, results: pl.DataFrame) -> Any:
     """`frame` with the results, which replace any columns of the same names. Without one, the inputs stand in."""
     if frame is None:
         return _inputs(observations, rows).with_columns(results)
+    return add_results(frame, results)
+
+
+def add_results(frame: Any, results: pl.DataFrame) -> Any:
+    """`frame` with the results, in its own library."""
     try:
         given = nw.from_native(frame, eager_only=True)
     except TypeError:
@@ -88,7 +93,7 @@ def _tied(values: Array) -> Array:
     return ((values.view(np.int64) + 2**8) & -(2**9)).view(np.float64)
 
 
-def _notes(noted: list[tuple[Array, str]], rows: int) -> pl.Series:
+def note_column(noted: list[tuple[Array, str]], rows: int) -> pl.Series:
     notes = pl.repeat(None, rows, dtype=pl.String, eager=True)
     for mask, note in noted:
         places = np.flatnonzero(mask)
