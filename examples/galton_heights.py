@@ -1,6 +1,6 @@
 """Galton's picture: a bivariate normal fit to 928 heights, and regression to the mean.
 
-The counts are Table I of Galton, "Regression towards mediocrity in hereditary stature" (1886), in inches.
+The counts are Galton's (1886) table of parents' and adult children's heights, in inches.
 """
 
 import matplotlib.pyplot as plt

@@ -12,6 +12,7 @@ mechanics = [7, 44, 49, 59, 34, 46, 0, 32, 49, 52, 44, 36, 42, 5, 22, 18, 41, 48
 vectors = [51, 69, 41, 70, 42, 40, 40, 45, 57, 64, 61, 59, 60, 30, 58, 51, 63, 38, 42, 69, 49, 63]
 scores = {"mechanics": mechanics, "vectors": vectors}
 figure, (top, middle, bottom) = plt.subplots(3, figsize=(9, 11), height_ratios=[5, 3.5, 4], layout="constrained")
+figure.get_layout_engine().set(h_pad=0.15)
 
 # The correlation's distribution depends on one parameter alone, so Neyman and Jeffreys both have exact answers.
 correlation = sw.compare(scores, "correlation", level=0.9)

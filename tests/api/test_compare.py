@@ -86,6 +86,17 @@ def test_two_samples_get_the_behrens_fisher_posterior():
     assert sw.compare(samples, "difference")["jeffreys_joint"] == pytest.approx(expected, abs=0.03)
 
 
+def test_the_median_is_compared_with_no_model():
+    """With evenly spaced values, the posterior of the number of rows below the median is binomial."""
+    result = sw.compare(np.arange(100), "median")
+    assert result["jeffreys"] == pytest.approx(stats.norm.interval(0.95, 49.5, 5), abs=0.1)
+    assert result.verdict.startswith("The schools agree: with no model")
+
+
+def test_a_point_interval_is_a_whole_width_away_at_most():
+    assert "moved by 50% of the width" in sw.compare([3] * 40 + [1, 2, 4, 5], "median").verdict
+
+
 def test_proportions_and_rates_use_their_own_models():
     none_of_30 = sw.compare([0] * 30, "proportion")
     assert none_of_30["neyman"].low == 0
@@ -101,7 +112,8 @@ def test_data_that_are_not_normal_get_a_note():
 
 
 @pytest.mark.parametrize(
-    ("sample", "statistic", "reason"), [([2] * 9, "mean", "constant"), (PAIRS[:, 0], np.sum, "a sum")]
+    ("sample", "statistic", "reason"),
+    [([2] * 9, "mean", "constant"), (PAIRS[:, 0], np.sum, "a sum"), (PAIRS[:, 0], stats.skew, "every normal")],
 )
 def test_with_no_model_only_the_bootstrap_applies(sample, statistic, reason):
     result = sw.compare(sample, statistic)

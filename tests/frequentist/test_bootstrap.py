@@ -19,6 +19,14 @@ def correlation(x, y, axis=-1):
     return stats.pearsonr(x, y, axis=axis).statistic
 
 
+def plain_mean(x, axis=-1):
+    return x.mean(axis)
+
+
+def plain_median(x, axis=-1):
+    return np.median(x, axis)
+
+
 def assert_limits(result, expected, *, other_error=1.0):
     """Within four Monte Carlo errors, where the expected limits have `other_error` times the result's own."""
     allowed = 4 * np.hypot(1, other_error) * np.array(result.monte_carlo_error)
@@ -54,11 +62,11 @@ def eigenratio(table):
 
 
 TWINS = [
-    ("mean", SKEWED, np.mean),
+    ("mean", SKEWED, plain_mean),
     ("sd", SKEWED, lambda x: x.std(ddof=1)),
     ("variance", SKEWED, lambda x: x.var(ddof=1)),
-    ("median", SKEWED, np.median),
-    ("median", SKEWED[:7], np.median),
+    ("median", SKEWED, plain_median),
+    ("median", SKEWED[:7], plain_median),
     ("ratio", PAIRS, lambda x, y: x.mean() / y.mean()),
     ("correlation", PAIRS, correlation),
     ("slope", PAIRS, lambda x, y: np.polyfit(x, y, 1)[0]),
@@ -96,7 +104,7 @@ def test_every_resample_has_as_many_rows_as_the_data(rows):
 
 
 def test_the_bayesian_bootstrap_of_a_share_is_a_beta():
-    for statistic in ("proportion", np.average, lambda x, weights: weights @ x, np.mean):
+    for statistic in ("proportion", np.average, lambda x, weights: weights @ x, plain_mean):
         result = sw.bootstrap([1] * 3 + [0] * 9, statistic, method="bayesian", n_resamples=3000)
         assert stats.kstest(result.replicates, stats.beta(3, 9).cdf).pvalue > 1e-3
     assert result.posterior().mean() == pytest.approx(0.25, abs=0.01)
@@ -168,18 +176,23 @@ def test_every_form_of_function_gives_the_same_result():
     np.testing.assert_allclose(limits, [limits[0]] * len(calls))
 
 
+def test_numpys_mean_takes_the_fast_path_on_one_column_only():
+    np.testing.assert_array_equal(sw.bootstrap(SKEWED, np.median).replicates, sw.bootstrap(SKEWED, "median").replicates)
+    assert sw.bootstrap(PAIRS, np.mean, n_resamples=99).estimate == pytest.approx(PAIRS.mean())
+
+
 def test_a_function_that_edits_its_argument_does_no_harm():
     def careless(x):
         x *= 2
         return x.mean() / 2
 
-    np.testing.assert_allclose(sw.bootstrap(SKEWED, careless).interval(), sw.bootstrap(SKEWED, np.mean).interval())
+    np.testing.assert_allclose(sw.bootstrap(SKEWED, careless).interval(), sw.bootstrap(SKEWED, plain_mean).interval())
 
 
 @pytest.mark.parametrize(
     ("sample", "statistic", "point"),
-    [([0.1] * 9, "mean", 0.1), ([0.1] * 9, "sd", 0), ([2] * 9, np.mean, 2)]
-    + [([3] * 40 + [1, 2, 4, 5], median, 3) for median in ("median", np.median)],
+    [([0.1] * 9, "mean", 0.1), ([0.1] * 9, "sd", 0), ([2] * 9, plain_mean, 2)]
+    + [([3] * 40 + [1, 2, 4, 5], median, 3) for median in ("median", plain_median)],
 )
 def test_constant_or_tied_data_give_a_point_and_a_note(sample, statistic, point):
     result = sw.bootstrap(sample, statistic)
@@ -217,7 +230,7 @@ def test_samples_that_look_paired_get_a_note():
     assert not sw.bootstrap(samples, "difference", paired=False).notes
 
 
-@pytest.mark.parametrize("statistic", ["mean", np.mean])
+@pytest.mark.parametrize("statistic", ["mean", plain_mean])
 def test_more_rows_than_resamples(statistic):
     sample = np.random.default_rng(4).exponential(size=5000)
     result = sw.bootstrap(sample, statistic, n_resamples=999)

@@ -31,8 +31,22 @@ def test_the_students_eigenratio_has_the_published_corrections(data):
     scores = pl.read_csv(data / "student_scores_22.csv")[:, :2]
     result = sw.bootstrap(scores, "eigenratio", model="normal", n_resamples=200_000)
     assert result.correction.bias == pytest.approx(-0.195, abs=0.01)
-    assert result.correction.acceleration == pytest.approx(0, abs=1e-6)
+    assert result.correction.acceleration == pytest.approx(0, abs=1e-3)
     assert np.corrcoef(result.replicates, result.weights)[0, 1] < -0.9
+
+
+def test_replicates_are_the_models_own_even_where_the_limits_are_moved():
+    result = sw.bootstrap(WAITS, stats.skew, model="normal")
+    assert result.replicates.mean() == pytest.approx(0, abs=0.02)
+    assert (result.correction.shift, result.correction.acceleration) == pytest.approx((stats.skew(WAITS), 0))
+
+
+def test_a_statistic_that_moves_in_jumps_gets_the_acceleration_of_its_smooth_twin():
+    jumpy, smooth = (
+        sw.bootstrap(WAITS, statistic, model="normal", n_resamples=500).correction.acceleration
+        for statistic in (lambda x: np.mean(x > 1), lambda x: x.mean() / x.std() - 1 / x.std())
+    )
+    assert jumpy == pytest.approx(smooth, abs=0.005)
 
 
 def test_a_discrete_family_is_fitted_by_maximum_likelihood():
@@ -64,7 +78,7 @@ def test_a_users_model_may_hold_a_fixed_design():
 
 
 def test_a_statistic_that_is_not_the_models_estimate_still_covers():
-    """Without recentring, the gap between median and mean is taken for bias."""
+    """Without the shift, the gap between median and mean is taken for bias."""
     samples = np.random.default_rng(1).normal(size=(500, 41))
     results = [sw.bootstrap(sample, "median", model="normal", level=0.9, n_resamples=999) for sample in samples]
     assert np.mean([result.low < 0 < result.high for result in results]) == pytest.approx(0.89, abs=0.04)

@@ -18,11 +18,16 @@ TIE_SHARE_OF_ESTIMATE = 4 * np.finfo(float).eps
 
 @dataclass(frozen=True)
 class Correction:
-    """`acceleration_error` is the Monte Carlo error of an acceleration that was itself simulated."""
+    """`acceleration_error` is the Monte Carlo error of an acceleration that was itself simulated.
+
+    BCa needs replicates from a model whose true value is the estimate. Where it is not, as for the median of a normal
+    fit, the difference would be taken for bias. So it is set aside as `shift`, and added to the limits.
+    """
 
     bias: float = 0.0
     acceleration: float = 0.0
     acceleration_error: float = 0.0
+    shift: float = 0.0
 
     def shares(self, level: float) -> Array:
         """The shares of the replicates that lie below the lower and the upper limit."""

@@ -63,7 +63,7 @@ class Bootstrap:
 
     @cached_property
     def weights(self) -> Array:
-        """One for each replicate, summing to 1. The limits are the weighted percentiles of the replicates."""
+        """One for each replicate, summing to 1. The limits are the weighted percentiles, plus any shift."""
         return self.correction.weights(self.replicates)
 
     @cached_property
@@ -95,7 +95,8 @@ class Bootstrap:
 
     def interval(self, level: float = 0.95) -> Interval:
         """The limits at any level, from the same replicates."""
-        return Interval(*percentiles(self.replicates, self.correction.shares(check_level(level))).tolist())
+        limits = percentiles(self.replicates, self.correction.shares(check_level(level)))
+        return Interval(*(limits + self.correction.shift).tolist())
 
     def posterior(self) -> Draws:
         """The Bayesian bootstrap's replicates as a Posterior, for use with the losses."""
@@ -151,7 +152,7 @@ def run_bootstrap(
     samples: Samples, statistic: Statistic, model: Any, method: Method, level: float, count: int, rng: Generator
 ) -> Bootstrap:
     """The bootstrap on input that is already checked."""
-    estimate, correction = statistic.of(samples.tables), Correction()
+    estimate = statistic.of(samples.tables)
     with np.errstate(all="ignore"):  # failed replicates are counted instead
         if model is None:
             simulation = _resample(samples, statistic, method, count, rng)
@@ -162,13 +163,29 @@ def run_bootstrap(
             raise InputError(
                 f"The {statistic.name} was NaN on nearly every resample. Does it need rows to be distinct?"
             )
-        notes = samples.notes + simulation.notes
-        if method == "bca" and math.isfinite(bias := bias_correction(replicates, estimate)):
-            correction = Correction(bias, *simulation.acceleration())
-        elif method == "bca":
-            method, notes = "percentile", (*notes, ONE_SIDED)
+        correction, notes = _correct(simulation, replicates, estimate) if method == "bca" else (None, ())
     replicates.flags.writeable = False
-    return Bootstrap(statistic.name, estimate, replicates, method, level, correction, count - len(replicates), notes)
+    return Bootstrap(
+        statistic.name,
+        estimate,
+        replicates,
+        method="percentile" if method == "bca" and correction is None else method,
+        level=level,
+        correction=correction or Correction(),
+        failed=count - len(replicates),
+        data_notes=samples.notes + notes,
+    )
+
+
+def _correct(simulation: Simulation, replicates: Array, estimate: float) -> tuple[Correction | None, tuple[str, ...]]:
+    truth = estimate if simulation.truth is None else simulation.truth
+    if not math.isfinite(bias := bias_correction(replicates, truth)):
+        return None, (ONE_SIDED,)
+    note = (
+        f"The statistic is {number(truth, 4)} in the fitted model but {number(estimate, 4)} in the data, "
+        "so the limits were moved by the difference."
+    )
+    return Correction(bias, *simulation.acceleration(), shift=estimate - truth), (note,) if truth != estimate else ()
 
 
 def _resample(samples: Samples, statistic: Statistic, method: Method, count: int, rng: Generator) -> Simulation:

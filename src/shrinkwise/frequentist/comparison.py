@@ -1,10 +1,9 @@
 """Intervals from both schools for one statistic, as a plain record."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
-
-import numpy as np
 
 from shrinkwise.common.wording import number, plural
 from shrinkwise.frequentist.interval import Interval, digits_for, percent
@@ -69,10 +68,10 @@ class ComparisonRecord(Mapping[str, Interval]):
 
     def shown(self, value: float) -> str:
         """A value with as many decimals as the shortest interval deserves."""
-        widths = [high - low for low, high in self.values() if 0 < high - low < np.inf]
+        widths = [high - low for low, high in self.values() if 0 < high - low < math.inf]
         if not widths or not 1e-6 < min(widths) < 1e12:
             return number(value, max(map(digits_for, self.values())))
-        return f"{value:z,.{max(0, 2 - int(np.floor(np.log10(min(widths) * 1.05))))}f}"
+        return f"{value:z,.{max(0, 2 - math.floor(math.log10(min(widths))))}f}"
 
     def cells(self) -> list[list[str]]:
         """The table as text, with its header first."""

@@ -12,6 +12,7 @@ from scipy import special
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.errors import InputError
 from shrinkwise.frequentist import fisher
+from shrinkwise.frequentist.comparison import NO_MODEL
 from shrinkwise.frequentist.interval import Interval
 from shrinkwise.frequentist.named import NAMED
 from shrinkwise.sampling.normal_moments import moments_of
@@ -93,6 +94,17 @@ def _median(table: Array, level: float) -> Interval:
     return Interval(ordered[outside], ordered[-1 - outside])
 
 
+def _jeffreys_median(table: Array, level: float) -> Interval:
+    """A flat prior times Jeffreys' substitute for a likelihood: the chance that so many rows lie below the median."""
+    ordered = np.sort(table[:, 0])
+    widths, below = np.diff(ordered), np.arange(1, len(ordered))
+    if not widths.any():
+        return Interval(ordered[0], ordered[0])
+    log_ways = -special.gammaln(below + 1) - special.gammaln(len(ordered) - below + 1)
+    mass = widths * special.softmax(np.where(widths > 0, log_ways, -np.inf))
+    return Interval(*np.interp(_tails(level), np.append(0, mass.cumsum() / mass.sum()), ordered))
+
+
 def _of_correlation(limits: Callable[[float, int, float], Interval]) -> Limits:
     return lambda table, level: limits(NAMED["correlation"].statistic.of((table,)), len(table), level)
 
@@ -127,7 +139,7 @@ EXACT = {
     "difference": Exact(_difference, _difference),
     "slope": Exact(_slope, _slope),
     "ratio": Exact(_ratio),
-    "median": Exact(_median, assumes="none"),
+    "median": Exact(_median, _jeffreys_median, NO_MODEL),
     "correlation": Exact(_of_correlation(fisher.neyman_limits), _of_correlation(fisher.jeffreys_limits)),
     "proportion": Exact(
         _of_total(binomial_limits),

@@ -78,7 +78,9 @@ def prepare(
     vectorized: bool | None = None,
     threads: int | None = None,
 ) -> tuple[Samples, Statistic]:
-    """Checked data, and a statistic that has a finite value on them."""
+    """Checked data, and a statistic that has a finite value on them. NumPy's mean and median count as names."""
+    if statistic is np.mean or statistic is np.median:
+        statistic = statistic.__name__ if len(read_samples(data, paired=paired).names) == 1 else statistic
     if callable(statistic):
         samples = read_samples(data, paired=paired)
         built: Statistic = UserStatistic(statistic, samples, like=data, vectorized=vectorized, threads=threads)

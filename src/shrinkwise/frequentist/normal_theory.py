@@ -9,7 +9,9 @@ from shrinkwise.frequentist.statistic import POPULATION_ROWS, Generator, Statist
 from shrinkwise.sampling.normal_moments import Moments, jeffreys_moments
 from shrinkwise.sampling.streams import draw_in_blocks
 
-STEP = 1e-3
+STEP = 0.05
+"""In standard deviations: long enough to see the trend of a statistic that moves in jumps, such as a share."""
+NEGLIGIBLE_SHARE_OF_SE = 0.05
 
 
 def true_value(statistic: Statistic, normals: Sequence[Moments], rows: int = POPULATION_ROWS) -> float:
@@ -28,17 +30,18 @@ def jeffreys_draws(
     return draw_in_blocks(draw, count, sum(fit.covariance.size for fit in fits), rng, statistic.threads)
 
 
-def normal_acceleration(statistic: Statistic, normals: Sequence[Moments], rows: Sequence[int]) -> float:
+def normal_acceleration(statistic: Statistic, normals: Sequence[Moments], rows: Sequence[int], se: float) -> float:
     """A sixth of the skewness of the score along the direction in which the statistic is hardest to estimate.
 
     For a standardised row z that score is g'z + z'Gz - tr G, where g and G are the statistic's slopes.
+    Where those are nothing beside its `se`, the model fixes the statistic, and there is no such direction.
     """
     variance = third = 0.0
     for sample, length in enumerate(rows):
         g, big_g = _slopes(statistic, normals, sample)
         variance += (g @ g + 2 * np.trace(big_g @ big_g)) / length
         third += (6 * g @ big_g @ g + 8 * np.trace(big_g @ big_g @ big_g)) / length**2
-    return float(third / variance**1.5 / 6) if variance > 0 else 0.0
+    return float(third / variance**1.5 / 6) if np.sqrt(variance) > NEGLIGIBLE_SHARE_OF_SE * se else 0.0
 
 
 def _slopes(statistic: Statistic, normals: Sequence[Moments], sample: int) -> tuple[Array, Array]:

@@ -10,16 +10,14 @@ import numpy as np
 from scipy import special
 
 from shrinkwise.common.arrays import Array
-from shrinkwise.common.wording import number
 from shrinkwise.frequentist.models import Model, as_model
-from shrinkwise.frequentist.normal_theory import normal_acceleration, true_value
+from shrinkwise.frequentist.normal_theory import NEGLIGIBLE_SHARE_OF_SE, normal_acceleration, true_value
 from shrinkwise.frequentist.samples import Samples
 from shrinkwise.frequentist.statistic import POPULATION_ROWS, Generator, Statistic
 from shrinkwise.sampling.normal_moments import Moments, fit_normal
 from shrinkwise.sampling.streams import draw_in_blocks
 
 SETTLED_SHARE_OF_SE = 0.25
-NEGLIGIBLE_SHARE_OF_SE = 0.05
 POPULATION_PER_ROW = 16
 REFITTED_VALUES = 8000
 LEAST_REFITS, MOST_REFITS = 30, 300
@@ -29,11 +27,14 @@ CENTRAL_SCORES = 2.0
 
 @dataclass(frozen=True)
 class Simulation:
-    """`acceleration()` gives the value and its Monte Carlo error. It can be costly, and percentiles do not need it."""
+    """`acceleration()` gives the value and its Monte Carlo error. It can be costly, and percentiles do not need it.
+
+    `truth` is the statistic's value in the fitted model, if that is known and differs from the estimate.
+    """
 
     replicates: Array
     acceleration: Callable[[], tuple[float, float]]
-    notes: tuple[str, ...] = ()
+    truth: float | None = None
 
 
 def simulate(samples: Samples, statistic: Statistic, model: Any, count: int, rng: Generator) -> Simulation:
@@ -47,7 +48,13 @@ def settled_value(value_at: Callable[[int], float], rows: int, replicates: Array
     """A statistic's value in a whole population, or None if it keeps changing with the rows, as a sum does."""
     size = max(POPULATION_ROWS, POPULATION_PER_ROW * rows)
     coarse, fine = value_at(size // 4), value_at(size)
-    return fine if abs(fine - coarse) <= SETTLED_SHARE_OF_SE * _spread(replicates) else None
+    return fine if abs(fine - coarse) <= SETTLED_SHARE_OF_SE * spread(replicates) else None
+
+
+def spread(replicates: Array) -> float:
+    """A standard deviation that ignores the tails."""
+    finite = replicates[np.isfinite(replicates)]
+    return float(np.ptp(np.quantile(finite, [0.16, 0.84])) / 2) if len(finite) else np.nan
 
 
 def _under_normal(samples: Samples, statistic: Statistic, count: int, rng: Generator) -> Simulation:
@@ -56,8 +63,8 @@ def _under_normal(samples: Samples, statistic: Statistic, count: int, rng: Gener
     normals = [Moments(mean, covariance * n / (n - statistic.ddof)) for (mean, covariance), n in fits]
     replicates = statistic.simulated(normals, rows, count, rng)
     truth = settled_value(partial(true_value, statistic, normals), max(rows), replicates)
-    moved, notes = _recentred(replicates, truth, statistic.of(samples.tables))
-    return Simulation(moved, lambda: (normal_acceleration(statistic, normals, rows), 0.0), notes)
+    truth = _if_distinct(truth, statistic.of(samples.tables), replicates)
+    return Simulation(replicates, lambda: (normal_acceleration(statistic, normals, rows, spread(replicates)), 0), truth)
 
 
 def _under_model(samples: Samples, statistic: Statistic, model: Model, count: int, rng: Generator) -> Simulation:
@@ -80,19 +87,11 @@ def _under_model(samples: Samples, statistic: Statistic, model: Model, count: in
     if population := model.population:
         longest = max(map(len, samples.tables))
         truth = settled_value(lambda rows: statistic.of(population(fitted, rows)), longest, replicates)
-    moved, notes = _recentred(replicates, truth, statistic.of(samples.tables))
-    return Simulation(moved, acceleration, notes)
+    return Simulation(replicates, acceleration, _if_distinct(truth, statistic.of(samples.tables), replicates))
 
 
-def _recentred(replicates: Array, truth: float | None, estimate: float) -> tuple[Array, tuple[str, ...]]:
-    """BCa needs a model whose true value is the estimate, as a normal fit's median is not; else it sees false bias."""
-    if truth is None or abs(estimate - truth) <= NEGLIGIBLE_SHARE_OF_SE * _spread(replicates):
-        return replicates, ()
-    note = (
-        f"The statistic is {number(truth, 4)} in the fitted model but {number(estimate, 4)} in the data, "
-        "so the model's replicates were moved by the difference."
-    )
-    return replicates + (estimate - truth), (note,)
+def _if_distinct(truth: float | None, estimate: float, replicates: Array) -> float | None:
+    return None if truth is None or abs(estimate - truth) <= NEGLIGIBLE_SHARE_OF_SE * spread(replicates) else truth
 
 
 def _normal_scores(values: Array, replicates: Array) -> Array:
@@ -107,14 +106,9 @@ def _growth_of_spread(scores: Array) -> tuple[float, float]:
     `scores` has a row of replicates for each refit. The outer ones are not used, since the scale ends there.
     """
     known = np.ma.masked_invalid(scores)
-    centre, spread = known.mean(axis=1).filled(np.inf), known.std(axis=1).filled(0)
+    centre, sd = known.mean(axis=1).filled(np.inf), known.std(axis=1).filled(0)
     central = np.abs(centre) < CENTRAL_SCORES
-    if len(np.unique(centre[central])) < 4 or not spread[central].any():
+    if len(np.unique(centre[central])) < 4 or not sd[central].any():
         return 0.0, 0.0
-    (slope, intercept), covariance = np.polyfit(centre[central], spread[central], 1, cov=True)
+    (slope, intercept), covariance = np.polyfit(centre[central], sd[central], 1, cov=True)
     return float(slope / intercept), float(np.sqrt(covariance[0, 0]) / intercept)
-
-
-def _spread(replicates: Array) -> float:
-    finite = replicates[np.isfinite(replicates)]
-    return float(np.ptp(np.quantile(finite, [0.16, 0.84])) / 2) if len(finite) else np.nan

@@ -13,8 +13,8 @@ from shrinkwise.frequentist.bootstrap import run_bootstrap
 from shrinkwise.frequentist.comparison import BAYES, FREQUENTIST, NO_MODEL, Method, Misses
 from shrinkwise.frequentist.exact import EXACT, Exact
 from shrinkwise.frequentist.interval import Interval
-from shrinkwise.frequentist.normal_theory import jeffreys_draws, true_value
-from shrinkwise.frequentist.parametric import settled_value
+from shrinkwise.frequentist.normal_theory import NEGLIGIBLE_SHARE_OF_SE, jeffreys_draws, true_value
+from shrinkwise.frequentist.parametric import settled_value, spread
 from shrinkwise.frequentist.samples import Samples, Tables
 from shrinkwise.frequentist.statistic import Generator, Statistic
 from shrinkwise.frequentist.user_statistic import UserStatistic
@@ -93,8 +93,12 @@ def _pose_normal(tables: Tables, statistic: Statistic, level: float, exact: Exac
     with np.errstate(all="ignore"):
         pilot = statistic.simulated(fits, rows, PILOT_REPLICATES, rng)
         truth = settled_value(partial(true_value, statistic, fits), max(rows), pilot)
+        leeway = spread(jeffreys_draws(statistic, fits, rows, PILOT_REPLICATES, rng))
     if truth is None:
         note = "In a normal population the statistic is undefined, or changes with the number of rows as a sum does."
+        return Problem(statistic, level, _methods(None), notes=(note,))
+    if not leeway > NEGLIGIBLE_SHARE_OF_SE * spread(pilot):
+        note = "The statistic is the same in every normal population, as skewness is, so that model cannot judge it."
         return Problem(statistic, level, _methods(None), notes=(note,))
 
     def new_data(rng: Generator) -> Tables:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from shrinkwise.common.arrays import Array
-from shrinkwise.frequentist.comparison import BAYES, FREQUENTIST, NO_MODEL, Method
+from shrinkwise.frequentist.comparison import BAYES, NO_MODEL, Method
 from shrinkwise.frequentist.interval import Interval, percent
 from shrinkwise.sampling.normal_moments import moments_of
 
@@ -17,29 +17,29 @@ MISFIT_CHANCE = 0.001
 def verdict(intervals: Mapping[str, Interval], methods: Mapping[str, Method]) -> tuple[bool | None, str]:
     """Whether the schools agree, judged by the most exact method of each under the same model, and why.
 
-    They agree if both limits are within a tenth of the interval's width.
+    They agree if both limits are within a tenth of the wider interval.
     """
-    modelled = [name for name, method in methods.items() if method.model != NO_MODEL]
-    if not modelled:
+    bayes = next((name for name, method in methods.items() if method.school == BAYES), None)
+    if bayes is None:
         return None, "No Bayesian method applies here, so the schools cannot be compared."
-    frequentist, bayes = (next(name for name in modelled if methods[name].school == s) for s in (FREQUENTIST, BAYES))
-    if not np.isfinite(intervals[frequentist]).all():
+    model = methods[bayes].model
+    rival = next(
+        intervals[name] for name, method in methods.items() if method.school != BAYES and method.model == model
+    )
+    if not np.isfinite(rival).all():
         return (
             False,
-            "The schools disagree: the exact frequentist interval is unbounded, and only the prior bounds Jeffreys'.",
+            "The schools disagree: the frequentist interval is unbounded, and only the prior bounds Jeffreys'.",
         )
-    gap, model = _gap(intervals[bayes], intervals[frequentist]), methods[bayes].model
+    gap = _gap(intervals[bayes], rival)
+    setting = "with no model" if model == NO_MODEL else f"under the {model} model"
+    rest = "" if model == NO_MODEL else f" {_without_model(intervals['bca'], rival)}"
     if gap <= AGREEING_GAP:
-        schools = (
-            f"The schools agree: under the {model} model their limits differ by {_share(gap)} of the interval's width."
-        )
-    else:
-        how = _direction(intervals[bayes], intervals[frequentist])
-        schools = (
-            f"The schools disagree: under the {model} model the Bayes interval is {how} than the frequentist one, "
-            f"with a limit moved by {_share(gap)} of its width."
-        )
-    return gap <= AGREEING_GAP, f"{schools} {_without_model(intervals['bca'], intervals[frequentist])}"
+        return True, f"The schools agree: {setting} their limits differ by {_share(gap)} of the width.{rest}"
+    return False, (
+        f"The schools disagree: {setting} the Bayes interval is {_direction(intervals[bayes], rival)} than the "
+        f"frequentist one, with a limit moved by {_share(gap)} of the width.{rest}"
+    )
 
 
 def misfit_note(tables: tuple[Array, ...], model: str) -> tuple[str, ...]:
@@ -68,11 +68,11 @@ def _without_model(free: Interval, modelled: Interval) -> str:
 
 
 def _gap(interval: Interval, reference: Interval) -> float:
-    """The larger difference between limits, as a share of the reference's width."""
-    return float(
-        np.abs(np.subtract(interval, reference)).max()
-        / max(reference.high - reference.low, np.finfo(float).tiny ** 0.5)
-    )
+    """The larger difference between limits, as a share of the wider interval."""
+    width = max(interval.high - interval.low, reference.high - reference.low)
+    if not 0 < width < np.inf:
+        return float(interval != reference)
+    return float(np.abs(np.subtract(interval, reference)).max() / width)
 
 
 def _direction(interval: Interval, reference: Interval) -> str:

@@ -36,7 +36,7 @@ def plot_comparison(comparison: ComparisonRecord, ax: Axes | None = None) -> Axe
     ax.set_ylim(len(comparison) - 0.4, -1.2)
     ax.tick_params(axis="y", length=0)
     ax.spines[["left", "top", "right"]].set_visible(False)
-    schools = dict.fromkeys(method.school for method in comparison.methods.values())
+    schools = sorted({method.school for method in comparison.methods.values()})
     keys = [Line2D([], [], label=school, **STYLES[school]) for school in schools]
     ax.legend(handles=[*keys, estimate], loc="upper left", ncols=3, framealpha=1, edgecolor="none", borderaxespad=0)
     ax.set_title(comparison.title, loc="left", fontsize="medium", fontweight="bold")

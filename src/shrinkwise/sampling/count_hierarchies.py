@@ -26,7 +26,7 @@ def beta_binomial(proportions: Proportions) -> Model:
     """
     used, successes, trials = _with_data(proportions.successes, proportions.trials)
     failures = trials - successes
-    of_successes, of_failures, of_trials = _log_rising(successes), _log_rising(failures), _log_rising(trials)
+    of_successes, of_failures, of_trials = _rising_sum(successes), _rising_sum(failures), _rising_sum(trials)
 
     def shapes(logit: float, weight: float) -> tuple[float, float]:
         return weight / (1 + math.exp(-logit)), weight / (1 + math.exp(logit))
@@ -51,7 +51,7 @@ def gamma_poisson(counts: Counts) -> Model:
     used, events, exposure = _with_data(counts.events, counts.exposure)
     total = events.sum()
     pooled = (total + 0.5) / exposure.sum()
-    of_events = _log_rising(events)
+    of_events = _rising_sum(events)
     expected, place, repeats = np.unique(pooled * exposure, return_inverse=True, return_counts=True)
     observed = np.bincount(place, events)
 
@@ -106,7 +106,7 @@ def _with_data(counts: Array, sizes: Array) -> tuple[Array, Array, Array]:
     return used, np.where(used, counts, 0), np.where(used, sizes, 0)
 
 
-def _log_rising(counts: Array) -> Callable[[float], float]:
+def _rising_sum(counts: Array) -> Callable[[float], float]:
     """The function a -> sum of log(Gamma(a + count) / Gamma(a)), up to a constant, exact even for huge a."""
     distinct, repeats = np.unique(counts[counts > 0], return_counts=True)
     return lambda a: -(special.betaln(a, distinct) @ repeats)
