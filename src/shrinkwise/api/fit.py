@@ -1,11 +1,13 @@
 """The result of `shrink`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from shrinkwise.api.deployment import Deployment
 from shrinkwise.common.arrays import Array, ArrayLike
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.wording import plural
@@ -19,7 +21,7 @@ from shrinkwise.observations.ratings import Ratings
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(Deployment):
     """A prior, and some rows under it. Posteriors are worked out when they are first asked for."""
 
     prior: Prior
@@ -27,6 +29,12 @@ class Fit:
     rows: Table
     findings: tuple[str, ...] = field(default=())
     """The notes that concern the prior rather than single rows."""
+
+    @staticmethod
+    def without_rows(prior: Prior, findings: Sequence[str] = ()) -> "Fit":
+        """A prior alone, ready for new rows."""
+        conditions = prior.conditions({name: [] for name in prior.covariates}, None, 0)
+        return Fit(prior, prior.like, Table(prior.like.readings, *conditions), tuple(findings))
 
     @cached_property
     def posterior(self) -> MixturePosterior:

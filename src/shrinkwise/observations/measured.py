@@ -1,5 +1,6 @@
 """What the four kinds of data that `shrink` takes have in common."""
 
+import inspect
 from abc import ABC, abstractmethod
 from copy import copy
 from dataclasses import FrozenInstanceError, dataclass
@@ -70,6 +71,12 @@ class Measured(Observations, ABC):
     @abstractmethod
     def raw(self) -> Array:
         """Each row's own estimate, on the scale of the results. NaN where there is none."""
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The settings of these rows, which are the keyword-only arguments of their class."""
+        parameters = inspect.signature(type(self)).parameters.values()
+        return {each.name: getattr(self, each.name) for each in parameters if each.kind is each.KEYWORD_ONLY}
 
     def precision_at(self, size: Array) -> Array:
         """The precision of rows of these sizes."""

@@ -1,0 +1,1 @@
+"""A learned prior as a SQL expression."""

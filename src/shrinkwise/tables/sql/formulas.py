@@ -1,0 +1,123 @@
+"""The shrunk value and the score of a row, as formulas."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from shrinkwise.common.arrays import Array
+from shrinkwise.empirical.ensemble import Ensemble
+from shrinkwise.empirical.model import EXACT_RATIO, Model
+from shrinkwise.empirical.prior import Prior
+from shrinkwise.empirical.sizes import CURVES
+from shrinkwise.observations.normal_noise import EXACT, PARTS
+from shrinkwise.tables.sql.algebra import Term, all_of, clip, equal, exp, lookup, named, when
+from shrinkwise.tables.sql.dialects import Dialect
+from shrinkwise.tables.sql.inputs import Inputs
+from shrinkwise.tables.sql.noise import Noise, Normal, noise_of
+from shrinkwise.tables.sql.placement import Placement
+from shrinkwise.tables.sql.subquery import Average, Listing
+
+
+def is_conjugate(prior: Prior, inputs: Inputs) -> bool:
+    """Whether one component serves each row, so that its mean is plain arithmetic."""
+    models = (prior.pooled, *prior.own.values())
+    return inputs.df is None and all(len(m.ensemble) == 1 and not (m.effects and m.effects.uncertain) for m in models)
+
+
+def shrunk(prior: Prior, inputs: Inputs, dialect: Dialect) -> Term:
+    """The posterior mean; for ratios, the geometric mean. It is NULL for a row that Python would refuse."""
+    noise = noise_of(prior.like, inputs)
+    if is_conjugate(prior, inputs):
+        with_data, without = (
+            _by_group(prior, inputs, lambda model, row=row: _conjugate_mean(prior, model, inputs, row))  # type: ignore[misc]
+            for row in (noise, replace(noise, observed=0.0, precision=0.0))
+        )
+        mean = when(noise.usable, with_data, without)
+    else:
+        mean = _mixture_mean(prior, inputs, noise.or_nothing()).formula(dialect)
+    if prior.like.kind == "estimates":
+        exact = _by_group(prior, inputs, lambda model: min(EXACT_RATIO * math.exp(model.sizes.median), EXACT / 2))
+        mean = when(all_of(noise.usable, noise.precision >= exact), noise.observed, mean)
+    return when(noise.impossible, None, exp(mean) if prior.like.scale.log else mean)
+
+
+def score(prior: Prior, inputs: Inputs) -> Term:
+    """The weighted rating (R v + C m) / (v + m)."""
+    noise, votes = noise_of(prior.like, inputs), inputs.size
+
+    def centre(model: Model) -> Term:
+        assert model.score is not None
+        groups = model.effects.groups if model.effects else None
+        if groups is None or inputs.group is None:
+            return model.score.centre
+        centres = model.score.centre + groups.effects
+        return lookup(inputs.group, dict(zip(groups.levels, centres, strict=False)), centres[-1])
+
+    def weighted(model: Model) -> Term:
+        assert model.score is not None
+        return (noise.observed * votes + centre(model) * model.score.votes) / (votes + model.score.votes)
+
+    without_votes = when(noise.impossible, None, _by_group(prior, inputs, centre))
+    return when(noise.usable, _by_group(prior, inputs, weighted), without_votes)
+
+
+def _by_group(prior: Prior, inputs: Inputs, part: Callable[[Model], Term]) -> Term:
+    if inputs.group is None:
+        return part(prior.pooled)
+    return lookup(inputs.group, {group: part(model) for group, model in prior.own.items()}, part(prior.pooled))
+
+
+def _conjugate_mean(prior: Prior, model: Model, inputs: Inputs, noise: Noise) -> Term:
+    only = model.ensemble
+    component = Placement([model], 0.0, inputs, noise).component(
+        only.location[0], only.variance[0], only.centre_trend[0], only.spread_trend[0]
+    )
+    return _within_bounds(prior, noise.mean(*component))
+
+
+def _mixture_mean(prior: Prior, inputs: Inputs, noise: Noise) -> Average:
+    models = [prior.pooled, *prior.own.values()]
+    places = {group: float(place) for place, group in enumerate(prior.own, 1)}
+    choice = 0.0 if inputs.group is None else named("choice", lookup(inputs.group, places, 0.0))
+    each = [_components(model.ensemble, place) for place, model in enumerate(models)]
+    listings = [Listing("components", {key: np.concatenate([part[key] for part in each]) for key in each[0]})]
+    listed = listings[0].terms
+    trends = ([listed[f"{trend}_{curve}"] for curve in range(CURVES)] for trend in ("centre_trend", "spread_trend"))
+    component = Placement(models, choice, inputs, noise).component(listed["location"], listed["variance"], *trends)
+    log_weight = listed["log_weight"]
+    if inputs.df is not None and isinstance(noise, Normal):
+        listings.append(Listing("parts", {"place": np.linspace(0, 1, PARTS)}))
+        noise, log_share = noise.student_part(inputs.df, listings[1].terms["place"])
+        log_weight = log_weight + log_share
+    return Average(
+        listings,
+        equal(choice, listed["model"]),
+        listed["member"],
+        listed["probability"],
+        log_weight + noise.log_marginal(*component),
+        _within_bounds(prior, noise.mean(*component)),
+    )
+
+
+def _components(ensemble: Ensemble, model: int) -> dict[str, Array]:
+    """One line for each component of each member. Those that the members share are repeated."""
+    lengths = ensemble.members if len(ensemble.members) > 1 else np.array([len(ensemble)])
+    owner, shared = np.repeat(np.arange(len(lengths)), lengths), np.arange(lengths.sum(), len(ensemble))
+    probability = np.bincount(owner, ensemble.weights[: len(owner)])
+    probability /= probability.sum()
+    index = np.concatenate([np.arange(len(owner)), np.tile(shared, len(lengths))])
+    member = np.concatenate([owner, np.repeat(np.arange(len(lengths)), len(shared))])
+    weights = ensemble.weights[index] / np.where(index < len(owner), probability[member], 1)
+    columns = {"model": np.full(len(index), model), "member": member, "probability": probability[member]}
+    columns |= {"log_weight": np.log(np.maximum(weights, 1e-300))}
+    columns |= {"location": ensemble.location[index], "variance": ensemble.variance[index]}
+    for trend in ("centre_trend", "spread_trend"):
+        columns |= {f"{trend}_{curve}": slopes for curve, slopes in enumerate(getattr(ensemble, trend)[index].T)}
+    return columns
+
+
+def _within_bounds(prior: Prior, mean: Term) -> Term:
+    bounds = prior.like.scale.bounds
+    return mean if bounds is None else clip(mean, *bounds)
