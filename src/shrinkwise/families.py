@@ -4,12 +4,27 @@ from shrinkwise.common.errors import InputError
 from shrinkwise.empirical.auto.average import Auto
 from shrinkwise.empirical.family import Family
 from shrinkwise.empirical.named.conjugate import Conjugate, Moments
+from shrinkwise.empirical.named.log_spline import LogSpline
 from shrinkwise.empirical.named.nonparametric import NPMLE, Smooth
 from shrinkwise.empirical.named.scale_mixture import ScaleMixture
+from shrinkwise.empirical.named.spikes import SpikeAndMixture, SpikeAndSlab
 
-__all__ = ["NPMLE", "Auto", "Conjugate", "Family", "Moments", "ScaleMixture", "Smooth", "resolve"]
+__all__ = [
+    "NPMLE",
+    "Auto",
+    "Conjugate",
+    "Family",
+    "LogSpline",
+    "Moments",
+    "ScaleMixture",
+    "Smooth",
+    "SpikeAndMixture",
+    "SpikeAndSlab",
+    "resolve",
+]
 
-_BY_NAME = {family.name: family for family in (Auto(), Conjugate(), Moments(), ScaleMixture(), NPMLE(), Smooth())}
+_NAMED = (Auto, Conjugate, Moments, ScaleMixture, NPMLE, Smooth, LogSpline, SpikeAndSlab, SpikeAndMixture)
+_BY_NAME = {family.name: family() for family in _NAMED}
 
 
 def resolve(family: str | Family) -> Family:

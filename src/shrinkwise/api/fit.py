@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from shrinkwise.api.deployment import Deployment
+from shrinkwise.api.decisions import Decisions
 from shrinkwise.common.arrays import Array, ArrayLike
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.wording import plural
@@ -16,12 +17,13 @@ from shrinkwise.empirical.check import Check, check
 from shrinkwise.empirical.model import Table
 from shrinkwise.empirical.notes import row_notes, tally_notes
 from shrinkwise.empirical.prior import Prior
+from shrinkwise.empirical.truncation import log_chance_seen
 from shrinkwise.observations.measured import Measured
 from shrinkwise.observations.ratings import Ratings
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Deployment):
+class Fit(Decisions, Deployment):
     """A prior, and some rows under it. Posteriors are worked out when they are first asked for."""
 
     prior: Prior
@@ -47,6 +49,8 @@ class Fit(Deployment):
         for _, model, part in self.prior.split(self.rows):
             part = part.take(np.flatnonzero((part.readings.precision > 0) & ~model.is_exact(part.readings)))
             terms = model.rows(part, self.prior.like.scale).log_marginal()
+            if self.observations.seen:
+                terms -= log_chance_seen(model.ensemble, model.sizes, part.readings, self.observations.seen)
             total += terms.sum() if part.counts is None else terms @ part.counts
         return float(total)
 
@@ -78,7 +82,10 @@ class Fit(Deployment):
         if check_observations(observations).kind != like.kind:
             raise InputError(f"The prior is for {like.kind}, but these rows are {observations.kind}.")
         observations = observations.conformed(like)
-        rows = Table(observations.readings, *self.prior.conditions(covariates, by, len(observations)))
+        covariates, groups = self.prior.conditions(covariates, by, len(observations))
+        if self.prior.moderation:
+            observations = self.prior.moderation(observations, groups)
+        rows = Table(observations.readings, covariates, groups)
         return Fit(self.prior, observations, self.prior.sized(rows, observations.size))
 
     def predict(self, new_observations: Measured, *, covariates: Any = None, by: ArrayLike = None) -> MixturePosterior:

@@ -14,6 +14,7 @@ from shrinkwise.api.plain import from_plain, to_plain
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.files import PathLike, whole_file
 from shrinkwise.empirical.model import Model
+from shrinkwise.empirical.moderation import Moderation
 from shrinkwise.empirical.prior import Prior
 from shrinkwise.observations.counts import Counts
 from shrinkwise.observations.estimates import Estimates
@@ -36,6 +37,7 @@ def save(prior: Prior, notes: Sequence[str], path: PathLike) -> None:
         "by": prior.by,
         "covariates": list(prior.covariates),
         "notes": list(notes),
+        "moderation": to_plain(prior.moderation),
         "pooled": to_plain(prior.pooled),
         "groups": [{"label": label, "model": to_plain(model)} for label, model in prior.own.items()],
     }
@@ -53,9 +55,9 @@ def load(path: PathLike) -> Fit:
         like._set(scale=from_plain(content["scale"], Scale))
         own = {group["label"]: _model(group["model"]) for group in content["groups"]}
         pooled, covariates = _model(content["pooled"]), tuple(content["covariates"])
-        return Fit.without_rows(
-            Prior(content["family"], like.emptied(), pooled, own, covariates, content["by"]), content["notes"]
-        )
+        moderation = from_plain(content["moderation"], Moderation | None)
+        prior = Prior(content["family"], like.emptied(), pooled, own, covariates, content["by"], moderation)
+        return Fit.without_rows(prior, content["notes"])
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise _damaged(path, f"a part is missing or malformed ({error})") from error
 

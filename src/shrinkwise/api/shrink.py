@@ -1,5 +1,6 @@
 """Learn a prior from a table, and give every row its posterior."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from shrinkwise.common.threads import single_blas_thread
 from shrinkwise.empirical.doubts import doubts, se_comes_from_value
 from shrinkwise.empirical.learn import Learner
 from shrinkwise.empirical.model import Table
+from shrinkwise.empirical.moderation import Moderation
 from shrinkwise.empirical.notes import covariate_notes, fit_notes
 from shrinkwise.empirical.regression.covariates import Covariates, Labels
 from shrinkwise.observations.estimates import Estimates
@@ -25,6 +27,7 @@ def shrink(
     by: ArrayLike = None,
     frequencies: ArrayLike = None,
     size_trend: bool | None = None,
+    moderate: bool = True,
 ) -> Fit:
     """Empirical Bayes for `Estimates`, `Proportions`, `Counts` or `Ratings`.
 
@@ -33,6 +36,7 @@ def shrink(
     by: a label for each row. Each group gets a prior and ranks; under "auto", small ones borrow from the others.
     frequencies: how often each row occurs.
     size_trend: whether the prior moves with a row's size. None lets "auto" decide, and is False for the others.
+    moderate: whether standard errors on under 50 degrees of freedom are first shrunk toward each other.
     """
     check_observations(observations)
     family, rows, notes = families.resolve(family), len(observations), list(observations.notes)
@@ -47,10 +51,14 @@ def shrink(
                 f"The standard errors seem to be computed from the values, so {outcome}. "
                 "If these are rates, shrink them as proportions or counts."
             )
+    family = family.suited(observations, covariates=bool(table.covariates.columns))
+    if moderation := Moderation.learn(observations, groups, table.counts) if moderate else None:
+        observations = moderation(observations, groups)
+        table, notes = replace(table, readings=observations.readings), [*notes, moderation.note]
     with single_blas_thread():
         prior, problem = Learner(family, observations.emptied(), size_trend).prior(table)
         notes += [*fit_notes(prior, problem), *covariate_notes(prior, table)]
-    return Fit(prior, observations, prior.sized(table, observations.size), tuple(notes))
+    return Fit(replace(prior, moderation=moderation), observations, prior.sized(table, observations.size), tuple(notes))
 
 
 def _counts(frequencies: ArrayLike, observations: Measured) -> Array | None:

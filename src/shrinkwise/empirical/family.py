@@ -1,10 +1,11 @@
 """What a family of priors must do."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.finite import Problem
+from shrinkwise.observations.measured import Measured
 
 
 class Family(ABC):
@@ -17,6 +18,10 @@ class Family(ABC):
     @abstractmethod
     def fit(self, problem: Problem, size_trend: bool | None) -> Ensemble:
         """The prior. A `size_trend` of None leaves the choice to the family."""
+
+    def suited(self, like: Measured, *, covariates: bool) -> Self:
+        """The family with its options checked against this kind of data, and put on the scale of the fit."""
+        return self
 
     def cell_coarseness(self, rows: float) -> float:
         """The width of the bins for a table of this many rows, relative to the usual; 0 for no binning."""

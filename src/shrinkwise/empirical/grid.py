@@ -49,7 +49,7 @@ class Grid:
         # Discrete data pile up on a few values, between which the prior may lie.
         between = np.linspace(values[0], values[-1], 33)
         between = between[(np.abs(between[:, None] - values) < 2 * noise).any(axis=1)]
-        points = np.unique(np.concatenate([rounded, between]))
+        points = np.unique(np.concatenate([rounded, between, readings.unseen() - origin]))
 
         width = np.full(len(points), float(bandwidth))
         needs = np.where(cells.blurred[order], np.maximum(steps, 2 * noise), steps)[sharp]

@@ -16,6 +16,7 @@ from shrinkwise.empirical.model import EXACT_RATIO, Model, Score, Table
 from shrinkwise.empirical.prior import Prior, rows_by_code
 from shrinkwise.empirical.regression.backfit import fit_effects
 from shrinkwise.empirical.sizes import Sizes
+from shrinkwise.empirical.truncation import fit_truncated
 from shrinkwise.observations.measured import Measured
 from shrinkwise.observations.normal_noise import EXACT
 from shrinkwise.observations.ratings import Ratings
@@ -38,7 +39,7 @@ class Learner:
     def prior(self, table: Table) -> tuple[Prior, Problem]:
         """The prior, and the cells of the pooled fit."""
         table = table.take(informative_rows(table))
-        pooled, problem = self.model(table if self.family.averages else replace(table, by=None))
+        pooled, problem = self.model(table if self.family.averages and not self.like.seen else replace(table, by=None))
         prior = Prior(self.family.name, self.like, pooled, covariates=tuple(table.covariates.columns))
         if table.by is None:
             return prior, problem
@@ -56,6 +57,8 @@ class Learner:
     def model(self, table: Table) -> tuple[Model, Problem]:
         """One prior for rows that all take part."""
         readings, counts, coarseness = table.readings, table.counts, self.family.cell_coarseness(table.total)
+        if self.like.seen and table.covariates.columns:
+            raise InputError("The effects of covariates cannot be fitted to truncated counts. Use 'by' instead.")
         if not table.covariates.columns and table.by is None:
             return self.from_cells(_reduced(readings, counts, None, 0.0, coarseness), table)
         size = np.log(readings.precision)
@@ -79,7 +82,11 @@ class Learner:
             Sizes.of(cells.placement.size, cells.counts), smallest=float(np.log(sample.readings.precision.min()))
         )
         problem = Problem.of(cells, sizes)
-        model = Model(self.family.fit(problem, self._trend(sizes, cells.total)), sizes)
+        if self.like.seen:
+            ensemble, problem = fit_truncated(self.family, problem, self.like.seen, self._trend(sizes, cells.total))
+        else:
+            ensemble = self.family.fit(problem, self._trend(sizes, cells.total))
+        model = Model(ensemble, sizes)
         if isinstance(self.like, Ratings):
             model = replace(model, score=_score(model, self.like, sample))
         return model, problem

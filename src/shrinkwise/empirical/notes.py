@@ -13,6 +13,7 @@ from shrinkwise.empirical.finite import Problem
 from shrinkwise.empirical.model import Table
 from shrinkwise.empirical.prior import Prior
 from shrinkwise.empirical.regression.covariates import Labels
+from shrinkwise.empirical.truncation import Seen
 from shrinkwise.observations.measured import Measured
 
 FEW_ROWS = 15
@@ -41,6 +42,8 @@ def fit_notes(prior: Prior, problem: Problem) -> Iterator[str]:
     if collapsed:
         where = f" in {plural(collapsed, 'group')}" * bool(prior.own)
         yield f'The fitted spread collapsed to zero{where}, so intervals have no width. Family "auto" gives honest ones.'
+    if isinstance(problem, Seen):
+        yield problem.note(model.ensemble)
     if not prior.own and _trend_is_clear(prior):
         yield _trend_note(prior)
     if model.score is not None and not prior.own:

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from shrinkwise.empirical.describe import describe, effect_lines, prior_weight
 from shrinkwise.empirical.model import Model, Table
 from shrinkwise.empirical.regression.covariates import Covariates, Labels, named_columns
 from shrinkwise.observations.measured import Measured
+
+if TYPE_CHECKING:
+    from shrinkwise.empirical.moderation import Moderation
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,6 +39,8 @@ class Prior(MixturePosterior):
     covariates: tuple[str, ...] = ()
     by: str | None = None
     """The name of the column of groups, if there was one."""
+    moderation: "Moderation | None" = None
+    """What was learned about standard errors that rest on few degrees of freedom."""
 
     @cached_property
     def _typical(self) -> MixturePosterior:

@@ -7,12 +7,15 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from shrinkwise.common.arrays import Array, ArrayLike, columns, name_of, refuse
+from shrinkwise.common.arrays import Array, ArrayLike, columns, name_of, numbers, refuse
+from shrinkwise.common.errors import InputError
 from shrinkwise.distributions.components import NARROWEST, Components
 from shrinkwise.distributions.gammas import Gammas
 from shrinkwise.distributions.special import log_rising, log_rising_slopes
 from shrinkwise.observations.measured import Measured, zero_unless
 from shrinkwise.observations.readings import Derivatives, Readings, rate
+
+Within = tuple[float, float | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +75,10 @@ class PoissonReadings(Readings):
 
 
 class Counts(Measured):
-    """events ~ Poisson(theta * exposure). With expected events as the exposure, theta is a standardised ratio."""
+    """events ~ Poisson(theta * exposure / per). With expected events as the exposure, theta is a standardised ratio.
+
+    `within` gives the fewest and the most events (or None) that a unit must have had to be in the table at all.
+    """
 
     kind = "counts"
     columns = ("events", "exposure")
@@ -80,8 +86,14 @@ class Counts(Measured):
 
     events: Array
     exposure: Array
+    per: float
+    within: Within | None
 
-    def __init__(self, events: ArrayLike, exposure: ArrayLike = 1) -> None:
+    def __init__(
+        self, events: ArrayLike, exposure: ArrayLike = 1, *, per: float = 1, within: Within | None = None
+    ) -> None:
+        if not (np.ndim(per) == 0 and 0 < per < np.inf):
+            raise InputError(f"'per' must be a positive number, such as 100000, not {per}.")
         events_name, exposure_name = name_of(events, "events"), name_of(exposure, "exposure")
         events, exposure = columns(events=events, exposure=exposure)
         check_counts(**{events_name: events, exposure_name: exposure})
@@ -91,8 +103,15 @@ class Counts(Measured):
             events,
             "Are the two columns swapped, or does 0 stand for a missing exposure?",
         )
-        readings = PoissonReadings.from_coordinates(*zero_unless(np.isfinite(events + exposure), events, exposure))
-        self._set(events=events, exposure=exposure, readings=readings)
+        counted = zero_unless(np.isfinite(events + exposure), events, exposure if per == 1 else exposure / per)
+        self._set(events=events, exposure=exposure, per=float(per), readings=PoissonReadings.from_coordinates(*counted))
+        self._set(within=None)
+        if within is not None:
+            low, high = _checked_range(within)
+            outside = ((events < low) | (events > high)) & (exposure > 0)
+            cause = "Is 'within' the range of counts that the table can hold?"
+            refuse(outside, f"'{events_name}' is outside {low:g} to {high:g}", events, cause)
+            self._set(within=(low, high if high < np.inf else None), seen=(low, high))
 
     @property
     def size(self) -> Array:
@@ -101,6 +120,27 @@ class Counts(Measured):
     @property
     def raw(self) -> Array:
         return np.where(self.readings.precision > 0, self.readings.raw, np.nan)
+
+    def precision_at(self, size: Array) -> Array:
+        return size / self.per
+
+    def size_at(self, precision: Array) -> Array:
+        return precision * self.per
+
+    def conformed(self, fitted: "Counts") -> "Counts":
+        """Rates are per as much exposure as the fitted ones were."""
+        return (
+            self if self.per == fitted.per else Counts(self.events, self.exposure, per=fitted.per, within=self.within)
+        )
+
+
+def _checked_range(within: Within) -> tuple[float, float]:
+    limits = numbers(within, "within")
+    if len(limits) == 2:
+        low, high = float(limits[0]), float(np.inf if np.isnan(limits[1]) else limits[1])
+        if 0 <= low < high and low.is_integer() and (high.is_integer() or high == np.inf):
+            return low, high
+    raise InputError(f"'within' must be the fewest and the most events, such as (1, 100) or (1, None), not {within}.")
 
 
 def check_counts(**named: Array) -> None:

@@ -61,6 +61,8 @@ class Measured(Observations, ABC):
     scale: Scale = Scale()
     notes: tuple[str, ...] = ()
     """What was assumed in reading the data."""
+    seen: tuple[float, float] | None = None
+    """For truncated counts, the range of events outside which a unit is not in the table."""
 
     @property
     @abstractmethod

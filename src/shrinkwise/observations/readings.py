@@ -95,6 +95,10 @@ class Readings(ABC):
             shares, _ = normalised((log_joint + np.log(weights)).reshape(shape))
         return Mixture(shares, updated.reshaped(shape))
 
+    def unseen(self) -> Array:
+        """True values, on the stable scale, that a grid should offer though no row could lie there."""
+        return np.zeros(0)
+
     def log_saturated(self) -> Array:
         """About the most that `log_marginal` can be: its value for a point mass at the row's own estimate."""
         return self.log_marginal(self.family.from_link(self.linked()[0], np.zeros(1)))

@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 
+from shrinkwise.common.errors import InputError
 from shrinkwise.empirical.cells import moved
 from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.family import Family
 from shrinkwise.empirical.finite import Layout, Parameters, Problem, Trend
+from shrinkwise.observations.measured import Measured
 
 _ROWS_FOR_SPREAD, _ROWS_FOR_BEND = 50, 500
 
@@ -30,6 +33,11 @@ class Moments(Family):
     """One normal, beta or gamma with the rows' mean, and their variance less that of the noise, or else 0."""
 
     name = "moments"
+
+    def suited(self, like: Measured, *, covariates: bool) -> Self:
+        if like.seen:
+            raise InputError('The moments of truncated counts are not those of the prior. Use the family "conjugate".')
+        return self
 
     def cell_coarseness(self, rows: float) -> float:
         return 0.0 if rows <= 20_000 else 0.5

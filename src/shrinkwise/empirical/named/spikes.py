@@ -1,0 +1,139 @@
+"""Priors with a point mass at a stated null, for effects that are mostly exactly that."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import optimize, special
+
+from shrinkwise.common.arrays import Array
+from shrinkwise.common.errors import InputError
+from shrinkwise.common.order import quantiles
+from shrinkwise.empirical.ensemble import Ensemble
+from shrinkwise.empirical.family import Family
+from shrinkwise.empirical.finite import Problem
+from shrinkwise.empirical.grid import Grid
+from shrinkwise.empirical.named.conjugate import Conjugate
+from shrinkwise.empirical.solver import solve_weights
+from shrinkwise.empirical.working import widest_variance
+from shrinkwise.observations.measured import Measured
+
+_NEAREST = 1.0  # standard errors of a well-measured row: a slab that leans to one side lies at least this far out
+_STEP, _WIDTH, _MOST_STEPS = 1.25, 0.18, 70  # the ratio of neighbouring distances, and sd as a share of distance
+_EDGE = 1e-9  # events that the largest row expects under a null at the edge of the support
+
+
+@dataclass(frozen=True)
+class Spiked(Family):
+    """`null` is by default 0 for estimates and 1 for ratios; the other kinds of data need it stated.
+
+    The data cannot tell a spike from mass just beside it, so the fit counts `null_rows` more rows as surely null.
+    """
+
+    null: float | None = None
+    null_rows: float = 10.0
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.null_rows < np.inf:
+            raise InputError(f"'null_rows' must be a number of rows, 0 or more, not {self.null_rows}.")
+
+    def suited(self, like: Measured, *, covariates: bool) -> Self:
+        return replace(self, null=fitted_null(like, self.null, covariates=covariates))
+
+
+@dataclass(frozen=True)
+class SpikeAndSlab(Spiked):
+    """A point mass at the null and one normal, beta or gamma with a free centre."""
+
+    name = "spike_slab"
+
+    def fit(self, problem: Problem, size_trend: bool | None) -> Ensemble:
+        spike = spike_at(problem, self.null)
+
+        def given(log_odds: float) -> Ensemble:
+            share = special.expit([log_odds])
+            guard = replace(spike, weights=share)
+            slab = Conjugate().fit(replace(problem, guard=guard), size_trend)
+            return Ensemble.join([guard, replace(slab, weights=1 - share)])
+
+        def loss(log_odds: float) -> float:
+            return -problem.log_likelihood(given(log_odds)) - self.null_rows * special.log_expit(log_odds)
+
+        reach = np.log(problem.cells.total + 1) + 5
+        return given(optimize.minimize_scalar(loss, bounds=(-reach, reach), options={"xatol": 0.003}).x)
+
+
+@dataclass(frozen=True)
+class SpikeAndMixture(Spiked):
+    """A point mass at the null, and a slab of any shape: components of every width about it, and to either side."""
+
+    name = "spike_mixture"
+
+    def fit(self, problem: Problem, size_trend: bool | None) -> Ensemble:
+        spike = spike_at(problem, self.null)
+        slab = _slab(problem, spike)
+        if size_trend:
+            moving = SpikeAndSlab(self.null, self.null_rows).fit(problem, True).take(np.array([1]))
+            slab = moving.offering(slab.location, slab.variance)
+        offered = Ensemble.join([spike, slab])
+        log_marginals, counts = problem.log_marginals(offered), problem.cells.counts
+        if self.null_rows:
+            surely_null = np.where(np.arange(len(offered)) == 0, 0, -np.inf)
+            log_marginals, counts = np.column_stack([log_marginals, surely_null]), np.append(counts, self.null_rows)
+        return offered.weighted(solve_weights(log_marginals, counts, loose=min(1, 1e4 / counts.sum()))[0])
+
+
+def fitted_null(like: Measured, null: float | None, *, covariates: bool = False) -> float:
+    """A user's null, checked, on the scale of the fit."""
+    if covariates:
+        raise InputError("Covariates move the whole prior, so it cannot keep a spike at the null. Use 'by' instead.")
+    if null is None:
+        if like.kind != "estimates":
+            raise InputError(f"State 'null' for {like.kind}: the true value of a unit in which nothing is going on.")
+        return 0.0
+    low, high = (0, np.inf) if like.scale.log else like.scale.bounds or like.readings.family.support
+    if not (low <= null <= high and np.isfinite(null)) or (like.scale.log and null == 0):
+        cause = " No effect is a ratio of 1." if like.scale.log else " Is it a percentage?" * (high == 1 < null)
+        raise InputError(f"'null' is {null:g}, but the true values lie between {low:g} and {high:g}.{cause}")
+    return float(np.log(null) if like.scale.log else null)
+
+
+def spike_at(problem: Problem, null: float | None) -> Ensemble:
+    """A point mass that no trend moves."""
+    readings = problem.cells.readings
+    (low, high), margin = readings.family.support, np.clip(_EDGE / readings.precision.max(), 1e-15, _EDGE)
+    location = readings.family.link(np.clip([null or 0.0], low + margin, high - margin))
+    return Ensemble.single(problem.frame.centre, 0).offering(location, np.zeros(1))
+
+
+def _slab(problem: Problem, spike: Ensemble) -> Ensemble:
+    """Components about the null, then below and above it. None is so near and so narrow as to pass for the spike."""
+    readings, family = problem.cells.readings, problem.cells.readings.family
+    null = family.unlink(spike.location)
+    origin, (low, high) = readings.stabilise(null), readings.stabilise(np.array(family.support))
+    nearest = _NEAREST / np.sqrt(quantiles(readings.precision, problem.cells.counts, 0.9))
+    farthest = max(np.abs(readings.stabilise(readings.raw) - origin).max(), 2 * nearest)
+    steps = min(_MOST_STEPS, 2 + int(np.log(farthest / nearest) / np.log(_STEP)))
+    distances = np.geomspace(nearest, farthest, steps)
+    widths = distances * max(_WIDTH, 0.4 * (1 - distances[0] / distances[1]))
+
+    variances = np.append(nearest / 2, distances[::2]) ** 2 / family.slope(null)
+    about = spike.offering(spike.location, variances[variances < widest_variance(readings) / 4])
+    points, widths = origin + np.append(-distances[::-1], distances), np.append(widths[::-1], widths)
+    points, widths = _within(points, widths, float(low), float(high), origin, nearest)
+    return Ensemble.join([about, Grid(points, widths, widths).offered(spike, readings)])
+
+
+def _within(
+    points: Array, widths: Array, low: float, high: float, origin: Array, nearest: float
+) -> tuple[Array, Array]:
+    """Points beyond the support give way to ones that close in on its edge."""
+    inside = (points - 2 * widths > low) & (points + 2 * widths < high)
+    parts = [(points[inside], widths[inside])]
+    for edge in (low, high):
+        if np.isfinite(edge) and abs(gap := origin - edge) > nearest / 2:
+            shares = np.array([0.03, 0.1, 0.2, 0.35])
+            parts.append((edge + gap * shares, np.abs(gap) * np.minimum(shares / 2, 0.1)))
+    points, widths = np.hstack(parts)
+    order = np.argsort(points)
+    return points[order], widths[order]

@@ -1,0 +1,1 @@
+"""Decisions across units: error rates, lists of discoveries, and ranks."""

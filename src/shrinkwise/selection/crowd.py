@@ -1,0 +1,121 @@
+"""How many of a set of units lie above any value. Each unit is ranked against this, never against other units."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from shrinkwise.common.arrays import Array
+from shrinkwise.distributions.mixture import Mixture
+from shrinkwise.distributions.mixture_posterior import MixturePosterior
+from shrinkwise.selection.lattice import Lattice
+
+_GROWTH = 1.002  # from either end of the order, a sampled row stands for this share of those before it
+_WHOLE = 6000  # rows that are not sampled
+_VARIANCE_ROWS = 3000
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Rows in order of their posterior means, each standing for `counts` units."""
+
+    mixture: Mixture
+    counts: Array
+    is_whole: bool
+
+    @classmethod
+    def of(cls, posterior: MixturePosterior, counts: Array) -> "Sample":
+        """Every row near either end, and ever fewer toward the middle."""
+        rows, order = len(posterior), np.argsort(posterior.moments[0])
+        if rows <= _WHOLE:
+            return cls(posterior.mixture(order), counts[order], True)
+        depths = np.unique(np.floor(_GROWTH ** np.arange(np.log(rows / 2) / np.log(_GROWTH))).astype(np.intp))
+        cuts = np.unique([0, *depths, *(rows - depths), rows])
+        totals = np.append(0, np.cumsum(counts[order]))
+        middles = np.searchsorted(totals, (totals[cuts[1:]] + totals[cuts[:-1]]) / 2, side="right") - 1
+        return cls(posterior.mixture(order[np.clip(middles, cuts[:-1], cuts[1:] - 1)]), np.diff(totals[cuts]), False)
+
+
+@dataclass(frozen=True, eq=False)
+class Crowd:
+    """The expected number of units above a value: a smooth part on a lattice, and steps for sharp components."""
+
+    lattice: Lattice
+    smooth: Array
+    """The smooth part at the lattice's edges."""
+    smooth_total: float
+    steps: Array
+    """The ascending centres of the sharp components."""
+    stepped: Array
+    """The units at or above each of those, then 0."""
+    at_nodes: Array
+    """The number expected above a value drawn from each node."""
+
+    @classmethod
+    def of(cls, lattice: Lattice, sample: Sample) -> "Crowd":
+        """If the sample is whole, only its own rows can be ranked."""
+        mixture = sample.mixture
+        places, mass = lattice.place(mixture.components), mixture.weights * sample.counts
+        used = lattice.spread(places, 1.0 * ~places.sharp) > 0 if sample.is_whole else np.ones(len(lattice), bool)
+        survival = lattice.survival(np.flatnonzero(used))
+        held = lattice.spread(places, mass * ~places.sharp)[used]
+        steps, step = np.unique(mixture.components.centre[places.sharp], return_inverse=True)
+        stepped = np.append(np.bincount(step, mass[places.sharp])[::-1].cumsum()[::-1], 0.0)
+        smooth, at_nodes = held @ survival, np.zeros(len(lattice))
+        above = np.array([mass.sum(), *(smooth + stepped[np.searchsorted(steps, lattice.edges, "right")]), 0])
+        in_bins = (above[1:] + above[:-1]) / 2  # half of those in the same bin are above
+        at_nodes[used] = in_bins[0] + survival @ np.diff(in_bins)
+        return cls(lattice, smooth, float(held.sum()), steps, stepped, at_nodes)
+
+    @property
+    def total(self) -> float:
+        return self.smooth_total + self.stepped[0]
+
+    def above(self, values: Array, *, ties: float) -> Array:
+        """The units expected above each value, with this share of those exactly at it."""
+        edges, points = self.lattice.edges, self.lattice.points
+        ends = 2 * points[0] - edges[0], 2 * points[-1] - edges[-1]
+        smooth = np.interp(values, [ends[0], *edges, ends[1]], [self.smooth_total, *self.smooth, 0])
+        shares = {"left": ties, "right": 1 - ties}
+        return smooth + sum(
+            share * self.stepped[np.searchsorted(self.steps, values, side)] for side, share in shares.items() if share
+        )  # type: ignore[call-overload]
+
+    def expected_above(self, posterior: MixturePosterior) -> Array:
+        """The units expected above each row's true value, counting ties as half."""
+
+        def block(mixture: Mixture, _: slice) -> Array:
+            places = self.lattice.place(mixture.components)
+            counts = self.lattice.gather(places, self.at_nodes)
+            if places.sharp.any():
+                counts[places.sharp] = self.above(mixture.components.centre[places.sharp], ties=0.5)
+            return np.einsum("ij,ij->j", mixture.weights, counts)
+
+        return posterior.map_blocks(block)
+
+    def thresholds(self, counts: Array) -> Array:
+        """Descending values that closely bracket those above which these numbers of units are expected."""
+        values, above = self._ladder
+        after = np.searchsorted(above, counts)
+        crossings = np.interp(counts, above, values)
+        jumps = np.diff(above, prepend=0).take(after, mode="clip") > np.ptp(counts) / len(counts)
+        sides = [values.take(after[jumps] + side, mode="clip") for side in (-1, 0)]
+        return np.unique(np.concatenate([crossings, *sides]))[::-1]
+
+    @cached_property
+    def _ladder(self) -> tuple[Array, Array]:
+        values = np.unique(np.concatenate([self.lattice.points, self.steps, np.nextafter(self.steps, -np.inf)]))[::-1]
+        return values, np.maximum.accumulate(self.above(values, ties=0))
+
+
+def doubt_per_unit(sample: Sample, values: Array) -> Array:
+    """The variance of the number of units above each value, as a share of the binomial variance of such a number.
+
+    It is 1 where all units are alike, and 0 where each is surely on one side. Normal posteriors do for this ratio.
+    """
+    starts = np.arange(0, len(sample.counts), 1 + len(sample.counts) // _VARIANCE_ROWS)
+    (mean, sd), counts = sample.mixture.take(starts).moments(), np.add.reduceat(sample.counts, starts)
+    scores = (mean - values[:, None]) / np.maximum(sd, 1e-150)
+    above, below = special.ndtr(scores), special.ndtr(-scores)
+    return ((above * below) @ counts + 1e-12) / ((above @ counts) * (below @ counts) / counts.sum() + 1e-12)

@@ -1,0 +1,125 @@
+"""A few thousand components that stand for all those of a table's posteriors."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from shrinkwise.common.arrays import Array
+from shrinkwise.distributions.components import Components
+from shrinkwise.distributions.mixture import Mixture
+
+_FEWEST_POINTS, _MOST_POINTS = 64, 220
+_PILOT = 1500  # components whose quadrature rules place the points
+_LEVEL_STEP, _MOST_LEVELS = 0.4, 28  # in log dispersion
+_SHARP = 0.6  # a component whose sd is below this many steps between points is treated as a point mass
+_NEGLIGIBLE = 1e-7  # a component's weight
+
+
+@dataclass(frozen=True, eq=False)
+class Places:
+    """Where components stand on a lattice: the first of the four nodes around each, and how far along they are."""
+
+    node: Array
+    across: Array
+    up: Array
+    sharp: Array
+    """True for components that are too narrow for the lattice."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lattice:
+    """Every pair of a centre from `points` and a log dispersion from the evenly spaced `levels` is a node.
+
+    The points also cut the line into bins, one about each point, at their midpoints.
+    """
+
+    like: Components
+    points: Array
+    span: Array
+    """Log dispersions that the levels must cover."""
+
+    @classmethod
+    def of(cls, sample: Mixture, counts: Array) -> "Lattice":
+        """Points at quantiles of the pooled posteriors, which close in on both ends."""
+        mass = sample.weights * counts
+        parts, mass = sample.components[sample.weights > _NEGLIGIBLE], mass[sample.weights > _NEGLIGIBLE]
+        points = _points(parts, mass / mass.sum(), counts.sum())
+        wide = np.log(parts.dispersion[~_is_sharp(parts, points, _step(points, parts.centre))])
+        return cls(parts[:0], points, wide)
+
+    def including(self, other: "Lattice") -> "Lattice":
+        """With the points of both, and levels that span both."""
+        return Lattice(self.like, np.union1d(self.points, other.points), np.append(self.span, other.span))
+
+    @cached_property
+    def levels(self) -> Array:
+        low, high = (self.span.min(), max(self.span.max(), self.span.min() + 0.1)) if len(self.span) else (0.0, 0.1)
+        return np.linspace(low, high, min(2 + int((high - low) / _LEVEL_STEP), _MOST_LEVELS))
+
+    def __len__(self) -> int:
+        return len(self.points) * len(self.levels)
+
+    @cached_property
+    def edges(self) -> Array:
+        return (self.points[1:] + self.points[:-1]) / 2
+
+    def place(self, components: Components) -> Places:
+        points, levels, step = self.points, self.levels, _step(self.points, components.centre)
+        across = np.clip((components.centre - points[step]) / np.diff(points)[step], 0, 1)
+        height = (np.log(np.maximum(components.dispersion, 1e-300)) - levels[0]) / (levels[1] - levels[0])
+        level = np.clip(height, 0, len(levels) - 1 - 1e-9)
+        below = level.astype(np.intp)
+        sharp = _is_sharp(components, points, step) | (height < -1)
+        return Places(below * len(points) + step, across, level - below, sharp)
+
+    def spread(self, places: Places, mass: Array) -> Array:
+        """The mass at each node, when that of each component is shared between the four around it."""
+        across, up, row = places.across, places.up, len(self.points)
+        shares = {0: (1 - across) * (1 - up), 1: across * (1 - up), row: (1 - across) * up, row + 1: across * up}
+        return np.sum(
+            [
+                np.bincount((places.node + at).ravel(), (mass * share).ravel(), len(self))
+                for at, share in shares.items()
+            ],
+            axis=0,
+        )
+
+    def gather(self, places: Places, values: Array) -> Array:
+        """Interpolate between `values` at the nodes."""
+        steps, upper = np.diff(values), places.node + len(self.points)
+        low = values[places.node] + places.across * steps[places.node]
+        return low + places.up * (values[upper] + places.across * steps[upper] - low)
+
+    def survival(self, nodes: Array) -> Array:
+        """The chance of each of these nodes' being above each edge, of shape (nodes, edges)."""
+        level, point = np.divmod(nodes[:, None], len(self.points))
+        return replace(self.like, centre=self.points[point], dispersion=np.exp(self.levels[level])).sf(self.edges)
+
+
+def _points(parts: Components, shares: Array, units: float) -> Array:
+    """Half of the points follow the values that units may have, and half follow the centres."""
+    count = int(np.clip(_FEWEST_POINTS + units, _FEWEST_POINTS, _MOST_POINTS))
+    reach = np.log(50 * max(units, 1))
+    levels = np.union1d(np.linspace(0, 1, count // 2)[1:-1], special.expit(np.linspace(-reach, reach, count // 2)))
+    order = np.lexsort((parts.dispersion, parts.centre))
+    centres, below = parts.centre[order], np.cumsum(shares[order])
+    picked = np.searchsorted(below, special.expit(np.linspace(-reach, reach, _PILOT))).clip(max=len(order) - 1)
+    picked = np.union1d(picked, [0, len(order) - 1])
+    values, weights = parts[order[picked]].nodes()
+    weights = (weights * np.diff(below[picked], prepend=0)).ravel()
+    sort = np.argsort(values, axis=None)
+    found = values.ravel()[sort].take(np.searchsorted(np.cumsum(weights[sort]), levels), mode="clip")
+    points = np.unique(
+        [centres[0], *centres.take(np.searchsorted(below, levels[::4]), mode="clip"), *found, centres[-1]]
+    )
+    return points if len(points) > 1 else points + np.array([0, max(abs(points[0]), 1e-100) * 1e-9])
+
+
+def _step(points: Array, values: Array) -> Array:
+    return np.searchsorted(points[1:-1], values)
+
+
+def _is_sharp(components: Components, points: Array, step: Array) -> Array:
+    return components.variance() <= (_SHARP * np.diff(points))[step] ** 2

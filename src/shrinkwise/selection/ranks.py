@@ -1,0 +1,125 @@
+"""The ranks of the true values, with their uncertainty, in time and memory linear in the rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from shrinkwise.common.arrays import Array, check_level
+from shrinkwise.common.errors import InputError
+from shrinkwise.common.threads import single_blas_thread
+from shrinkwise.common.wording import plural
+from shrinkwise.distributions.mixture_posterior import MixturePosterior
+from shrinkwise.empirical.model import Table
+from shrinkwise.empirical.prior import rows_by_code
+from shrinkwise.selection.crowd import Crowd, Sample, doubt_per_unit
+from shrinkwise.selection.lattice import Lattice
+from shrinkwise.selection.top import chance_in_top
+
+
+@dataclass(frozen=True, eq=False)
+class League:
+    """Rows that are ranked against each other, highest first. Each stands for `counts` units."""
+
+    rows: Array
+    posterior: MixturePosterior
+    counts: Array
+
+    @cached_property
+    def sample(self) -> Sample:
+        return Sample.of(self.posterior, self.counts)
+
+    @cached_property
+    def crowd(self) -> Crowd:
+        return Crowd.of(Lattice.of(self.sample.mixture, self.sample.counts), self.sample)
+
+    @cached_property
+    def expected(self) -> Array:
+        """A unit is in its own crowd, and ties with itself."""
+        return np.clip(self.crowd.expected_above(self.posterior) + 0.5, 1, max(self.counts.sum(), 1))
+
+    def interval(self, level: float) -> Array:
+        """The ranks of the ends of a row's own interval, widened for the doubt about the other rows."""
+        tail, total, points = (1 - level) / 2, max(self.counts.sum(), 1), self.crowd.lattice.points
+        low, high = self.posterior.interval(level)
+        ranks = np.array([self.crowd.above(high, ties=0) + 1 - tail, self.crowd.above(low, ties=1) + tail])
+        ranks = np.clip(ranks, 1, total)
+        share = np.interp([high, low], points, doubt_per_unit(self.sample, points))
+        variance = share * (ranks - 1) * (total - ranks) / max(total - 1, 1)
+        reach = np.sqrt((ranks - self.expected) ** 2 + special.ndtri(tail) ** 2 * variance)
+        return np.clip(np.rint(self.expected + [[-1], [1]] * reach), 1, np.ceil(total))
+
+    def flipped(self, ranks: Array) -> Array:
+        return max(self.counts.sum(), 1) + 1 - ranks
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ranks:
+    """Rank 1 is the best in a row's group. Results have one entry a row, and NaN for a row without data.
+
+    A row that occurs several times is that many units. Units with equal true values are in random order.
+    """
+
+    posterior: MixturePosterior
+    rows: Table
+    lower_is_better: bool = False
+
+    def expected(self) -> Array:
+        """The posterior mean of each row's rank."""
+        return self._each(lambda league: league.flipped(league.expected) if self.lower_is_better else league.expected)
+
+    def interval(self, level: float = 0.95) -> tuple[Array, Array]:
+        """The best and the worst rank of an interval that holds the true rank with probability `level`."""
+        check_level(level)
+
+        def ends(league: League) -> Array:
+            return league.flipped(league.interval(level))[::-1] if self.lower_is_better else league.interval(level)
+
+        best, worst = self._each(ends, shape=(2,))
+        return best, worst
+
+    def chance_in_top(self, k: int) -> Array:
+        """Each row's chance of being among the best `k` of its group."""
+        if not (1 <= k < np.inf and k == int(k)):
+            raise InputError(f"'k' must be a whole number of places, 1 or more, not {k}.")
+        return self._each(
+            lambda league: chance_in_top(league.posterior, league.counts, league.crowd, k, lowest=self.lower_is_better)
+        )
+
+    def chance_of_beating(self, row: int) -> Array:
+        """Each row's chance of being better than the one at position `row`, in any group. A tie counts as half."""
+        if not isinstance(row, int | np.integer) or not -len(self.rows) <= row < len(self.rows):
+            raise InputError(f"'row' must be the position of one of the {len(self.rows):,} rows, from 0, not {row!r}.")
+        rows, row = np.flatnonzero(self.rows.readings.precision > 0), row % len(self.rows)
+        if row not in rows:
+            raise InputError("The row to beat has no data.")
+        league, rival = self._league(rows), self.posterior.mixture(np.array([row]))
+        sample, chances = league.sample, np.full(len(self.rows), np.nan)
+        # The lattice must be fine wherever the rival may be.
+        lattice = Lattice.of(sample.mixture, sample.counts).including(Lattice.of(rival, np.ones(1)))
+        above = Crowd.of(lattice, Sample(rival, np.ones(1), is_whole=False)).expected_above(league.posterior)
+        chances[rows] = np.clip(above if self.lower_is_better else 1 - above, 0, 1)
+        chances[row] = 0.5
+        return chances
+
+    def __repr__(self) -> str:
+        return f"Ranks of {plural(len(self.rows), 'row')}: see expected, interval, chance_in_top and chance_of_beating"
+
+    @cached_property
+    def _leagues(self) -> list[League]:
+        rows, by = np.flatnonzero(self.rows.readings.precision > 0), self.rows.by
+        groups = [rows] if by is None else [rows[places] for _, places in rows_by_code(by.codes[rows])]
+        return [self._league(group) for group in groups if len(group)]
+
+    def _league(self, rows: Array) -> League:
+        counts = np.ones(len(rows)) if self.rows.counts is None else np.maximum(self.rows.counts[rows], 1e-12)
+        return League(rows, self.posterior if len(rows) == len(self.rows) else self.posterior.take(rows), counts)
+
+    def _each(self, summary: Callable[[League], Array], shape: tuple[int, ...] = ()) -> Array:
+        results = np.full((*shape, len(self.rows)), np.nan)
+        with single_blas_thread():
+            for league in self._leagues:
+                results[..., league.rows] = summary(league)
+        return results
