@@ -8,11 +8,13 @@ from functools import cached_property
 import numpy as np
 
 from shrinkwise.common.arrays import Array, ArrayLike, Rows, Seed
-from shrinkwise.common.errors import InputError
 from shrinkwise.common.threads import blocks, thread_map
-from shrinkwise.distributions.components import NODES
+from shrinkwise.distributions import formulas
+from shrinkwise.distributions.blockwise import against_units, must_exist
+from shrinkwise.distributions.kernel import Kernel
 from shrinkwise.distributions.mixture import Mixture
-from shrinkwise.distributions.posterior import Posterior
+from shrinkwise.distributions.mixture_block import MixtureBlock, mixture_kernel
+from shrinkwise.distributions.posterior import HEAVY_TAILS, Posterior
 from shrinkwise.distributions.quantiles import mixture_quantile
 
 BLOCK = 2**16  # components times units held at once
@@ -42,13 +44,14 @@ class MixturePosterior(Posterior):
     @cached_property
     def moments(self) -> Array:
         """The means and the sds, stacked."""
-        return self.map_blocks(lambda mixture, _: mixture.moments())
+        with np.errstate(invalid="ignore"):  # a moment that does not exist is refused when it is asked for
+            return self.map_blocks(lambda mixture, _: mixture.moments())
 
     def mean(self) -> Array:
-        return self.moments[0].copy()
+        return must_exist(self.moments[0].copy(), "The posterior mean", HEAVY_TAILS)
 
     def sd(self) -> Array:
-        return self.moments[1].copy()
+        return must_exist(self.moments[1].copy(), "The posterior sd", HEAVY_TAILS)
 
     def mode(self) -> Array:
         return self.map_blocks(lambda mixture, _: mixture.mode())
@@ -65,8 +68,24 @@ class MixturePosterior(Posterior):
     def _quantile(self, q: Array) -> Array:
         return self._at(mixture_quantile, q)
 
-    def expect(self, f: Callable[[Array], Array]) -> Array:
-        return self.map_blocks(lambda mixture, _: mixture.expect(f), cost=NODES)
+    def excess(self, t: ArrayLike) -> Array:
+        return must_exist(self._at(formulas.mixture_excess, t), "The expected loss", HEAVY_TAILS)
+
+    def log_mgf(self, s: float) -> Array:
+        result = self.map_blocks(lambda mixture, _: formulas.mixture_log_mgf(mixture, s))
+        unknown = np.flatnonzero(np.isnan(result))
+        result[unknown] = Posterior.log_mgf(self.take(unknown), s) if unknown.size else 0
+        return result
+
+    def kernel(self, rows: slice) -> Kernel:
+        return mixture_kernel(self.mixture(rows))
+
+    @property
+    def block_size(self) -> int:  # type: ignore[override]
+        return min(max(2 * BLOCK // self.width, 1), 2048)
+
+    def block(self, rows: slice) -> MixtureBlock:
+        return MixtureBlock(self.mixture(rows))
 
     def sample(self, size: int, rng: Seed = None) -> Array:
         seed = int(np.random.default_rng(rng).integers(2**63))
@@ -105,16 +124,3 @@ class StoredMixture(MixturePosterior):
 
     def take(self, rows: Rows) -> "StoredMixture":
         return StoredMixture(self.stored.take(rows))
-
-
-def against_units(points: ArrayLike, units: int) -> tuple[Array, tuple[int, ...]]:
-    """Points as an array of shape (points, units), and the shape that the result should have."""
-    points = np.asarray(points, float)
-    try:
-        shape = np.broadcast_shapes(points.shape, (units,))
-    except ValueError:
-        raise InputError(
-            f"An array of shape {points.shape} does not broadcast against {units:,} units. "
-            "To use every point with every unit, pass a column, such as points[:, None]."
-        ) from None
-    return np.broadcast_to(points, shape).reshape(-1 if units else int(np.prod(shape[:-1])), units), shape

@@ -1,13 +1,31 @@
 """What every posterior offers, however it was computed."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol
 
 import numpy as np
 
 from shrinkwise.common.arrays import Array, ArrayLike, Rows, Seed, check_level
+from shrinkwise.common.elementwise import Elementwise
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.wording import number, plural
+from shrinkwise.distributions.blockwise import broadcast_shape, map_points, map_units, must_exist
+from shrinkwise.distributions.kernel import Kernel
+from shrinkwise.distributions.tabulation import tabulate
+from shrinkwise.losses.belief import Rule
+from shrinkwise.losses.loss import LossLike, as_loss
+from shrinkwise.losses.search import candidates_for, lowest
+
+_STAND_INS = 4096  # quantiles that stand for a posterior with no kernel of its own
+HEAVY_TAILS = "The tails are too heavy. The median and the intervals do exist."
+_HAIR = 1e-12  # of probability
+
+
+class Block(Rule, Protocol):
+    """Some units' posteriors, held in memory."""
+
+    def quantile(self, q: Array, units: Array) -> Array: ...
 
 
 class Posterior(ABC):
@@ -15,7 +33,12 @@ class Posterior(ABC):
 
     Summaries have shape (units,). Arguments `t` and `q` broadcast against the units, so that a column of
     shape (points, 1) gives a result of shape (points, units).
+
+    A subclass supplies the abstract methods, and `kernel` if it can. Expectations and decisions follow from those.
     """
+
+    block_size = 256
+    """The units that are integrated or searched at once."""
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -51,10 +74,6 @@ class Posterior(ABC):
     @abstractmethod
     def _quantile(self, q: Array) -> Array: ...
 
-    @abstractmethod
-    def expect(self, f: Callable[[Array], Array]) -> Array:
-        """E f(theta), for a function that works on arrays element by element."""
-
     def __getitem__(self, rows: int | Rows) -> "Posterior":
         return self.take(np.atleast_1d(np.arange(len(self))[rows]))
 
@@ -86,3 +105,90 @@ class Posterior(ABC):
     def sample(self, size: int, rng: Seed = None) -> Array:
         """Independent draws, of shape (size, units)."""
         return self.quantile(np.random.default_rng(rng).random((size, len(self))))
+
+    def shortest_interval(self, level: float = 0.95) -> tuple[Array, Array]:
+        """The shortest single interval that holds theta with probability `level` or more."""
+        spare = 1 - check_level(level)
+        even = np.linspace(0, 1, candidates_for(len(self)) // 2)
+        shares = np.concatenate([even, [1e-9, 1 - 1e-9]])[:, None]
+
+        def search(block: Block, rows: slice) -> Array:
+            def ends(units: Array, below: Array) -> Array:
+                low = block.quantile(below + _HAIR * (below > 0), units)
+                return np.stack([low, block.quantile(np.where(below < spare, below + level - _HAIR, 1), units)])
+
+            units = np.arange(rows.stop - rows.start)
+            starts = [np.minimum(block.cdf(np.nextafter(point, -np.inf), units), spare) for point in block.points]
+            candidates = np.vstack([np.repeat(spare * shares, len(units), axis=1), *starts])
+            return ends(units, lowest(lambda units, below: np.diff(ends(units, below), axis=0)[0], candidates))
+
+        low, high = self.map_rules(search, leading=(2,))
+        return low, high
+
+    def expect(self, f: Callable[[Any], Any]) -> Array:
+        """E f(theta). The function may have steps and kinks, and may take arrays or only single numbers."""
+        each = Elementwise(f, "f")
+        return self.expect_given(lambda t, _: each(t), np.nan)
+
+    def decide(self, loss: LossLike, *, actions: Iterable[Any] | None = None) -> Array:
+        """Each unit's action of least expected loss: any number, or else the best of `actions`.
+
+        `loss` is one of `sw.losses`, or a function `f(truth, action)`.
+        """
+        return as_loss(loss).best(self) if actions is None else as_loss(loss).best_of(self, actions)
+
+    def expected_loss(self, action: ArrayLike, loss: LossLike) -> Array:
+        """E loss(theta, action), for actions that broadcast against the units."""
+        broadcast_shape(np.shape(action), len(self))
+        return as_loss(loss).expected(self, action)
+
+    def predictive(
+        self,
+        *,
+        se: ArrayLike | None = None,
+        trials: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+        n: ArrayLike | None = None,
+    ) -> "Posterior":
+        """The distribution of each unit's next observation, which has these same methods. Give one of:
+
+        `se`, for an estimate with normal noise (of its logarithm, for ratios); `trials`, for the successes in them;
+        `exposure`, for the events in it; `n`, for the largest of n draws from Uniform(0, theta).
+        """
+        from shrinkwise.distributions.predictive import predictive  # which builds on this class
+
+        return predictive(self, se=se, trials=trials, exposure=exposure, n=n)
+
+    def excess(self, t: ArrayLike) -> Array:
+        """E max(theta - t, 0)."""
+        return self.expect_given(lambda theta, t: np.maximum(theta - t, 0), t)
+
+    def log_mgf(self, s: float) -> Array:
+        """log E exp(s theta), or infinity where that does not exist."""
+        pivot = self.quantile(0.9 if s > 0 else 0.1)
+        growth = self._on_blocks(
+            lambda block, t, units: block.average(lambda x, t: np.expm1(s * (x - t)), units, t), pivot
+        )
+        return s * pivot + np.log1p(growth)
+
+    def expect_given(self, f: Callable[[Array, Array], Array], given: ArrayLike) -> Array:
+        """E f(theta, given), for a function of arrays, where `given` broadcasts against the units."""
+        result = self._on_blocks(lambda block, given, units: block.average(f, units, given), given)
+        return must_exist(
+            result, "The expectation", "Is the function defined wherever theta may lie, and are the tails light enough?"
+        )
+
+    def kernel(self, rows: slice) -> Kernel:
+        """The density and the point masses of these units, for quadrature or as the next prior."""
+        points = self.take(rows).quantile((np.arange(_STAND_INS)[:, None] + 0.5) / _STAND_INS)
+        return Kernel.of_points(points, np.full(points.shape, -np.log(_STAND_INS)))
+
+    def block(self, rows: slice) -> Block:
+        return tabulate(self.kernel(rows))
+
+    def map_rules(self, work: Callable[[Any, slice], Array], *, leading: tuple[int, ...] = ()) -> Array:
+        """Join `work(block, rows)`, of shape (*leading, units), over blocks of units."""
+        return map_units(self, lambda rows: work(self.block(rows), rows), leading)
+
+    def _on_blocks(self, method: Callable[[Any, Array, Array], Array], points: ArrayLike) -> Array:
+        return map_points(self, self.block, method, points)

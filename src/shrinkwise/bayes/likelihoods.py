@@ -1,0 +1,51 @@
+"""The likelihood of each kind of data, as a kernel for quadrature."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from shrinkwise.bayes.general_priors import function_kernel
+from shrinkwise.common.arrays import Array
+from shrinkwise.distributions.kernel import Kernel
+from shrinkwise.observations.likelihood import Likelihood
+from shrinkwise.observations.maxima import Maxima, UniformReadings
+from shrinkwise.observations.measured import Measured
+from shrinkwise.observations.normal_noise import StudentReadings
+from shrinkwise.observations.readings import Readings
+
+_SCORES = np.array([-12, -4, -1.5, 0, 1.5, 4, 12])[:, None]  # standard errors from the raw estimate
+
+
+def likelihood_kernel(observations: Measured | Maxima | Likelihood) -> Kernel:
+    if isinstance(observations, Likelihood):
+        support = observations.interval or (-np.inf, np.inf)
+        return function_kernel(observations.log_likelihood, "log_likelihood", support, observations.search)
+    if isinstance(observations, Maxima):
+        return _of_maxima(observations.readings)
+    readings, scale = observations.readings, observations.scale
+    with np.errstate(all="ignore"):
+        centre, variance = readings.linked()
+        marks = readings.family.unlink(centre + _SCORES * np.sqrt(variance))
+        if scale.log:
+            return Kernel.of(
+                lambda t, units: _log_likelihood(readings.take(units), np.log(t)), 0, np.inf, np.exp(marks)
+            )
+    support = scale.bounds or readings.family.support
+    return Kernel.of(lambda t, units: _log_likelihood(readings.take(units), t), *support, marks)
+
+
+def _log_likelihood(readings: Readings, t: Array) -> Array:
+    """The marginal under a point mass at t, except that Student's t need not be approximated here."""
+    if isinstance(readings, StudentReadings):
+        df = np.minimum(readings.df, 1e300)
+        return -(df + 1) / 2 * np.log1p((readings.raw - t) ** 2 * readings.precision / df)
+    return readings.log_marginal(replace(readings.family, centre=t, dispersion=np.zeros(())))
+
+
+def _of_maxima(readings: UniformReadings) -> Kernel:
+    largest, n = readings.raw, readings.precision
+    marks = largest * (1 + np.array([[0.1], [1], [10]]) / np.maximum(n, 1))
+    return Kernel.of(
+        lambda t, units: -special.xlogy(n[units], t / np.where(n > 0, largest, 1)[units]), largest, np.inf, marks
+    )

@@ -1,0 +1,66 @@
+"""The posterior under a stated prior."""
+
+from typing import Any
+
+from shrinkwise.bayes.conjugate import conjugate_update
+from shrinkwise.bayes.general_priors import as_kernel, read_prior
+from shrinkwise.bayes.hypotheses import is_about_hypotheses, weigh_hypotheses
+from shrinkwise.bayes.likelihoods import likelihood_kernel
+from shrinkwise.bayes.objective import NAMES, improper_update, objective_prior
+from shrinkwise.bayes.scipy_priors import check_listing
+from shrinkwise.common.arrays import refuse
+from shrinkwise.common.errors import InputError
+from shrinkwise.common.wording import plural
+from shrinkwise.distributions.kernel import Kernel
+from shrinkwise.distributions.mixture_posterior import MixturePosterior
+from shrinkwise.distributions.posterior import Posterior
+from shrinkwise.distributions.quadrature import QuadraturePosterior
+from shrinkwise.observations.likelihood import Likelihood
+from shrinkwise.observations.maxima import Maxima
+from shrinkwise.observations.measured import Measured
+
+
+def update(observations: Measured | Maxima | Likelihood, prior: Any) -> Posterior:
+    """Each unit's posterior: in closed form for a conjugate prior or a mixture of them, and else by quadrature.
+
+    `prior` is a SciPy distribution, one of `sw.priors`, an earlier posterior, a log density, a dict of values or
+    hypotheses and their odds, "flat" or "jeffreys". It is shared by the units, or has one distribution for each.
+    An improper posterior raises `InputError`.
+    """
+    if not isinstance(observations, Measured | Maxima | Likelihood):
+        raise InputError(
+            "'observations' should be sw.Estimates, Proportions, Counts, Ratings, Maxima or Likelihood, "
+            f"not {type(observations).__name__}. The data come first and the prior second."
+        )
+    if isinstance(prior, str) and (prior := prior.lower()) not in NAMES:
+        raise InputError(f'The priors with names are "flat" and "jeffreys", not "{prior}".')
+    if isinstance(observations, Likelihood):
+        if is_about_hypotheses(observations, prior):
+            return weigh_hypotheses(observations, prior)
+    elif isinstance(prior, str) and (closed := improper_update(observations, prior)) is not None:
+        return closed
+    belief = objective_prior(observations, prior) if isinstance(prior, str) else read_prior(prior)
+    if 1 not in (len(belief), len(observations)) and len(belief) != len(observations):
+        raise InputError(
+            f"'prior' is for {plural(len(belief), 'unit')}, but the observations have {len(observations):,}. "
+            "Give one prior for all, or one for each."
+        )
+    if isinstance(belief, MixturePosterior) and not isinstance(observations, Likelihood):
+        conjugate = conjugate_update(observations, belief)
+        if conjugate is not None:
+            return conjugate
+    kernel = as_kernel(belief)
+    posterior = _by_quadrature(observations, kernel)
+    check_listing(prior, posterior, kernel)
+    return posterior
+
+
+def _by_quadrature(observations: Measured | Maxima | Likelihood, prior: Kernel) -> Posterior:
+    joint = prior.times(likelihood_kernel(observations))
+    refuse(
+        joint.low >= joint.high,
+        "The data rule out every value that 'prior' allows",
+        lambda _: "where their ranges do not overlap",
+        "Are they on the same scale?",
+    )
+    return QuadraturePosterior(joint, isinstance(observations, Measured) and observations.scale.log).checked()

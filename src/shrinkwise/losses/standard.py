@@ -1,0 +1,145 @@
+"""The losses whose Bayes actions are known."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import special
+
+from shrinkwise.common.arrays import Array, ArrayLike, numbers, refuse
+from shrinkwise.common.errors import InputError
+from shrinkwise.losses.belief import Belief, Rule
+from shrinkwise.losses.loss import Loss
+from shrinkwise.losses.search import candidates_for, lowest
+
+_HAIR = 1e-12  # keeps a point mass on the edge of a window inside it, in spite of rounding
+
+
+@dataclass(frozen=True)
+class Squared(Loss):
+    """(action - truth)^2. The best action is the posterior mean."""
+
+    def __call__(self, truth: ArrayLike, action: ArrayLike) -> Array:
+        return np.subtract(action, truth) ** 2
+
+    def expected(self, belief: Belief, action: ArrayLike) -> Array:
+        return belief.sd() ** 2 + self(belief.mean(), np.asarray(action, float))
+
+    def best(self, belief: Belief) -> Array:
+        return belief.mean()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Linear(Loss):
+    """`too_low` for each unit by which the action falls short of the truth, and `too_high` for each unit over.
+
+    The best action is the too_low / (too_low + too_high) quantile. Either cost may have one value for each unit.
+    """
+
+    too_low: ArrayLike
+    too_high: ArrayLike
+
+    def __post_init__(self) -> None:
+        for name in ("too_low", "too_high"):
+            costs = numbers(getattr(self, name), name)
+            bad = ~((costs >= 0) & (costs < np.inf))
+            refuse(bad, f"'{name}' is negative, infinite or missing", costs, "Give the cost of an error of one unit.")
+            if np.ndim(getattr(self, name)):
+                object.__setattr__(self, name, costs)
+
+    def __call__(self, truth: ArrayLike, action: ArrayLike) -> Array:
+        error = np.subtract(action, truth)
+        return np.maximum(-self.too_low * error, self.too_high * error)
+
+    def expected(self, belief: Belief, action: ArrayLike) -> Array:
+        short = belief.excess(action)
+        over = np.maximum(short + (np.asarray(action, float) - belief.mean()), 0)
+        return self.too_low * short + self.too_high * over
+
+    def best(self, belief: Belief) -> Array:
+        if not (np.all(self.too_low) and np.all(self.too_high)):
+            raise InputError("'too_low' and 'too_high' must both be above 0, or the best action is without limit.")
+        return belief.quantile(self.too_low / (self.too_low + self.too_high))
+
+
+@dataclass(frozen=True)
+class Absolute(Linear):
+    """|action - truth|. The best action is the posterior median."""
+
+    too_low: float = field(default=1.0, init=False, repr=False)
+    too_high: float = field(default=1.0, init=False, repr=False)
+
+
+@dataclass(frozen=True)
+class ZeroOne(Loss):
+    """0 if the action is within `window` of the truth, on either side, and else 1.
+
+    The best action is the centre of the most probable window; with no window, the mode.
+    """
+
+    window: float = 0.0
+
+    def __post_init__(self) -> None:
+        if np.ndim(self.window) or not 0 <= self.window < np.inf:
+            raise InputError(f"'window' must be the largest error that costs nothing, 0 or more, not {self.window}.")
+
+    def __call__(self, truth: ArrayLike, action: ArrayLike) -> Array:
+        return 1.0 * (np.abs(np.subtract(action, truth)) > self.window)
+
+    def expected(self, belief: Belief, action: ArrayLike) -> Array:
+        action = np.asarray(action, float)
+        return belief.cdf(np.nextafter(action - self.window, -np.inf)) + belief.sf(action + self.window)
+
+    def best(self, belief: Belief) -> Array:
+        if not self.window:
+            return belief.mode()
+        return belief.map_rules(lambda rule, _: self._search(rule, candidates_for(len(belief))))
+
+    def _search(self, rule: Rule, count: int) -> Array:
+        def log_odds(units: Array, action: Array) -> Array:
+            """Of a miss: these keep their digits for a wide window and for a narrow one."""
+            miss = rule.cdf(np.nextafter(action - self.window, -np.inf), units) + rule.sf(action + self.window, units)
+            return special.logit(np.clip(miss, 1e-320, 1 - 1e-16))
+
+        marks, reach = rule.landmarks(count), self.window * (1 - _HAIR) - np.abs(np.spacing(rule.points))
+        edges = marks.min(axis=0) + self.window, marks.max(axis=0) - self.window
+        best = lowest(log_odds, np.vstack([marks, *edges, rule.points + reach, rule.points - reach]), outward=True)
+        if not len(rule.points):
+            return best
+        # Of the windows that hold the same point masses, take the one centred on them.
+        held, units = np.abs(rule.points - best) <= self.window, np.arange(len(best))
+        centred = (np.where(held, rule.points, np.inf).min(0) + np.where(held, rule.points, -np.inf).max(0)) / 2
+        centred = np.where(held.any(axis=0), centred, best)
+        return np.where(log_odds(units, centred) <= log_odds(units, best) + _HAIR, centred, best)
+
+
+@dataclass(frozen=True)
+class Linex(Loss):
+    """exp(a d) - a d - 1, where d = action - truth. With a > 0, too high is the costly side.
+
+    The best action is -log E exp(-a theta) / a.
+    """
+
+    a: float
+
+    def __post_init__(self) -> None:
+        if np.ndim(self.a) or not 0 < abs(self.a) < np.inf:
+            raise InputError(f"'a' must be one number other than 0, not {self.a}. Near 0, LINEX is squared loss.")
+
+    def __call__(self, truth: ArrayLike, action: ArrayLike) -> Array:
+        scaled = self.a * np.subtract(action, truth)
+        return np.expm1(scaled) - scaled
+
+    def expected(self, belief: Belief, action: ArrayLike) -> Array:
+        action = np.asarray(action, float)
+        with np.errstate(over="ignore"):
+            return np.expm1(self.a * (action - self.best(belief))) - self.a * (action - belief.mean())
+
+    def best(self, belief: Belief) -> Array:
+        actions = belief.log_mgf(-self.a) / -self.a
+        refuse(
+            ~np.isfinite(actions),
+            "Every action has an infinite LINEX loss",
+            lambda _: f"E exp({-self.a:g} theta) does not exist",
+            "The posterior's tail is too heavy for this 'a'.",
+        )
+        return actions
