@@ -28,7 +28,7 @@ def run(capsys, monkeypatch):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
         monkeypatch.setattr(sys.stdout, "isatty", lambda: terminal)
         monkeypatch.setenv("COLUMNS", "100")
-        monkeypatch.setenv("TTY_COMPATIBLE", "0")
+        monkeypatch.setenv("TERM", "dumb")
         with pytest.raises(SystemExit) as ending:
             main([str(argument) for argument in arguments])
         return Result(ending.value.code, *capsys.readouterr())

@@ -12,7 +12,7 @@ def films():
     rng = np.random.default_rng(0)
     crowd = pl.DataFrame({"rating": rng.normal(6, 1, 200).round(1), "votes": rng.integers(50, 5000, 200)})
     crowd = crowd.with_columns(title=pl.Series([f"Film {row}" for row in range(200)]))
-    special = [(9.2, 500_000, "[bold]Classic[/] \x1b[31m:star:"), (10.0, 30, "Cult favourite")]
+    special = [(9.2, 500_000, "[b]Up[/] \x1b[31m:x:"), (10.0, 30, "Cult favourite")]
     return pl.concat([crowd, pl.DataFrame(special, crowd.schema, orient="row")]).write_csv().encode()
 
 
@@ -25,7 +25,7 @@ def test_ratings_with_few_votes_are_listed_apart(run, films):
 
 def test_a_label_is_shown_as_typed(run, films):
     screen = run("ratings", stdin=films, terminal=True).out
-    assert "[bold]Classic[/] \\x1b[31m" in screen
+    assert "[b]Up[/] \\x1b[31m:x:" in screen
     assert "\x1b" not in screen
 
 

@@ -11,7 +11,9 @@ from shrinkwise.cli.compare import compare
 from shrinkwise.cli.counts import counts
 from shrinkwise.cli.demo import demo
 from shrinkwise.cli.estimates import estimates
+from shrinkwise.cli.experiments import experiments
 from shrinkwise.cli.groups import with_groups
+from shrinkwise.cli.invocation import ARGUMENTS
 from shrinkwise.cli.proportions import proportions
 from shrinkwise.cli.ratings import ratings
 from shrinkwise.cli.terminal import say
@@ -20,7 +22,7 @@ from shrinkwise.common.errors import InputError
 BAD_INPUT = 2
 COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Start here": [demo],
-    "Shrink a table": [ratings, proportions, counts, estimates],
+    "Shrink a table": [ratings, proportions, counts, estimates, experiments],
     "One unit or one sample": [compare],
 }
 
@@ -54,6 +56,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit: with 0, or with 2 and a short message if the input is bad."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    ARGUMENTS.set(sys.argv[1:] if arguments is None else arguments)
     try:
         app(arguments, prog_name="shrinkwise")
     except InputError as error:

@@ -49,6 +49,8 @@ def at_most_one(**ways: object) -> None:
 class Columns:
     """Finds a table's columns for a command, and remembers which it chose unasked."""
 
+    usual_names = USUAL_NAMES
+
     def __init__(self, table: "Table", **given: str | None) -> None:
         self.table = table
         self.names = {role: table.name(name) for role, name in given.items() if name is not None}
@@ -103,16 +105,16 @@ class Columns:
         from shrinkwise.tables.cells import is_word
 
         spare = self.table.frame.drop(self.names.values(), strict=False).head(1000)
-        cells = {values.name: {str(cell) for cell in values.drop_nulls()} for values in spare}
+        cells = {values.name: set(map(str, values.drop_nulls())) for values in spare if not values.dtype.is_nested()}
         words = {name: sum(map(is_word, distinct)) for name, distinct in cells.items()}
-        texts = [name for name in words if 2 * words[name] > max(len(cells[name]), 1)]
+        texts = [name for name in words if 2 * words[name] > len(cells[name])]
         called = [name for name in texts if name.lower().removesuffix("s").endswith(LABEL_WORDS)]
         if texts:
             return [max(called or texts, key=words.__getitem__)]
-        return [name for name in spare.columns[:1] if len(cells[name]) == spare.height]
+        return [name for name in list(cells)[:1] if len(cells[name]) == spare.height]
 
     def _candidates(self, role: str) -> list[str]:
         from shrinkwise.tables.names import key
 
-        usual = {key(name) for name in USUAL_NAMES.get(role, role).split()}
+        usual = {key(name) for name in self.usual_names.get(role, role).split()}
         return [name for name in self.table.frame.columns if key(name) in usual and name not in self.names.values()]

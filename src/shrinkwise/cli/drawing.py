@@ -15,9 +15,9 @@ RAW, SHRUNK, LINE, BEYOND = "○", "●", "─", "<>"
 def number_format(values: Array, widths: Array) -> str:
     """One format for all estimates, with the digits that intervals of these widths can tell apart."""
     largest = np.abs(values[np.isfinite(values)]).max(initial=0) or 1.0
-    telling = widths[np.isfinite(widths) & (widths > 0)]
-    step = max(np.median(telling) if len(telling) else 0, largest * 1e-7)
-    decimals = max(0, min(1 - math.floor(math.log10(step)), 7), 2 - math.floor(math.log10(largest)))
+    telling = widths[np.isfinite(widths) & (widths > largest * 1e-9)]
+    step = np.median(telling) if len(telling) else largest
+    decimals = max(0, min(1 - math.floor(math.log10(step)), MOST_DECIMALS), 2 - math.floor(math.log10(largest)))
     return f",.{decimals}f" if decimals <= MOST_DECIMALS and largest < 1e12 else ".3e"
 
 

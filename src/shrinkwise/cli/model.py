@@ -41,10 +41,11 @@ class Model:
         from shrinkwise.api.shrink import shrink
 
         table = columns.table
+        covariates = {table.name(name): _covariate(table, name) for name in self.covariate or ()}
         return columns.observe(
             partial(shrink, observations, family=self.family or "auto", size_trend=self.size_trend),
             by=self.groups(table),
-            covariates=pl.DataFrame([_covariate(table, name) for name in self.covariate]) if self.covariate else None,
+            covariates=pl.DataFrame(covariates) if covariates else None,
             frequencies=table.counts(self.frequencies) if self.frequencies else None,
         )
 

@@ -39,7 +39,7 @@ def _read(columns: Columns) -> Units:
 
 def read_count(table: "Table", name: str) -> "pl.Series":
     """A column of successes or events. One of rates, given by mistake, would pass for very small counts."""
-    in_percent = table.frame[name].head(1000).cast(str, strict=False).str.ends_with("%").sum()
+    in_percent = sum(str(cell).endswith("%") for cell in table.frame[name].head(1000))
     counts = None if in_percent > 1 else table.counts(name)
     if counts is None or ((counts <= 1).all() and (counts != counts.round()).any()):
         raise InputError(f"'{name}' holds rates, not counts. Give it as --rate.")

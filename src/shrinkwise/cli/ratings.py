@@ -64,7 +64,8 @@ def _from_stars(table: "Table", names: list[str], scale: dict[str, Any]) -> Unit
     if len(names) < 2:
         raise InputError("--stars needs a column for each star, with commas between: --stars n1,n2,n3,n4,n5")
     columns = Columns(table, **{f"stars ({star})": name for star, name in enumerate(names, 1)})
-    stars = np.linspace(*(scale["bounds"] or (1, len(names))), num=len(names))
+    lowest, highest = scale["bounds"] or (1, len(names))
+    stars = np.linspace(lowest, highest, len(names))
     counts = pl.DataFrame([table.counts(name) for name in columns.names.values()])
     return Units(columns, columns.observe(partial(Ratings.from_stars, stars=stars, **scale), counts))
 

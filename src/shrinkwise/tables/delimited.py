@@ -37,8 +37,10 @@ def read_delimited(data: bytes) -> Grid:
     at = find_header(rows)
     if len(rows[at]) > NARROW:
         check_grid(data.count(b"\n"), len(rows[at]), len(data))
-    grid = _parse(data, separator, first_lines[at], len(rows[at]), padded=f'{separator} "' in head)
-    header, below = grid.row(0), grid.slice(1)
+    row_names = separator in "\t " and _has_row_names(rows[at], rows[at + 1 :])
+    top = at + row_names
+    grid = _parse(data, separator, first_lines[top], len(rows[top]), padded=f'{separator} "' in head)
+    header, below = (("", *rows[at]), grid) if row_names else (grid.row(0), grid.slice(1))
     keep, notes = body_rows(header, below, titles=sum(bool(filled(row)) for row in rows[:at]))
     return Grid(header, below if keep.all() else below.filter(keep), notes, separator=separator)
 
@@ -55,6 +57,11 @@ def _head_rows(head: str, separator: str) -> tuple[list[list[str]], list[int]]:
         if not rows:
             raise long_cell("in line 1") from None
     return rows, first_lines
+
+
+def _has_row_names(header: list[str], below: list[list[str]]) -> bool:
+    """R's write.table leaves the first column out of the header."""
+    return {len(row) for row in below[:-1] or below} == {len(header) + 1} and all(row[-1] for row in below if row)
 
 
 def _separator(head: str) -> str:

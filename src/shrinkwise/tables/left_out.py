@@ -28,8 +28,8 @@ def total_rows(frame: pl.DataFrame) -> Array:
     loose = _matching(frame, labels, _looks_like_total, len(frame))
     plain = loose[_matching(frame[loose], labels, lambda text: text.str.contains(PLAIN_LABEL), len(frame))]
     last = frame.height - 1
-    ends = [column[last] for column in frame.select(labels or frame.columns[:1]) if column.null_count() <= 1]
-    if None in ends:  # a sum under the columns, with no label
+    naming = frame.select(labels or frame.columns[:1])
+    if any(column.null_count() == 1 == column.tail(1).null_count() for column in naming):  # a sum with no label
         loose = np.union1d(loose, [last])
     lone = len(plain) == 1 and 0 < plain[0] < last and last not in loose  # a company may be called Total
     certain = plain[:0] if lone else plain
@@ -79,7 +79,7 @@ def _looks_like_total(text: pl.Expr) -> pl.Expr:
 
 def _matching(frame: pl.DataFrame, columns: list[str], test: Callable[[pl.Expr], pl.Expr], every_row: int) -> Array:
     """Rows with such a label. Where every row has it, as in a column 'Sex' that says 'Total', it singles out none."""
-    hits = frame.lazy().select(test(pl.nth(frame.get_column_index(name)).cast(pl.String)) for name in columns).collect()
+    hits = frame.lazy().select(test(pl.col(name).cast(pl.String)) for name in columns).collect()
     found = [column.arg_true().to_numpy() for column in hits if column.sum() < every_row]
     return np.unique(np.concatenate([np.empty(0, int), *found]))
 

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 
 from shrinkwise.common.errors import InputError
+from shrinkwise.tables.cells import is_number
 
 LISTED_NAMES = 20
 RESULT_PREFIX = "shrunk"
@@ -18,7 +19,7 @@ def key(name: str) -> str:
 
 def unique_names(header: Iterable[str | None]) -> list[str]:
     """Trimmed names. A blank one becomes column_3, and the second 'low' becomes low_2."""
-    typed = [" ".join((cell or "").split()) or f"column_{place}" for place, cell in enumerate(header, 1)]
+    typed = [_usable(cell or "") or f"column_{place}" for place, cell in enumerate(header, 1)]
     taken = set(typed)
     seen: dict[str, int] = {}
     names = []
@@ -33,6 +34,12 @@ def unique_names(header: Iterable[str | None]) -> list[str]:
     return names
 
 
+def _usable(name: str) -> str:
+    """Polars would take '*' and '^...$' for patterns."""
+    name = " ".join(name.split())
+    return f"{name}_" if name == "*" or (name.startswith("^") and name.endswith("$")) else name
+
+
 def find_name(wanted: str, names: Sequence[str], noun: str = "column") -> str:
     """The one name that a user means, or an error with the likeliest one."""
     if wanted in names:
@@ -42,7 +49,8 @@ def find_name(wanted: str, names: Sequence[str], noun: str = "column") -> str:
         return matches[0]
     if matches:
         raise InputError(f"'{wanted}' could be any of {listed(matches)}. Type the name exactly.")
-    raise InputError(f"There is no {noun} '{wanted}'.{suggestion(wanted, names)} The {noun}s are {listed(names)}.")
+    cause = suggestion(wanted, names) or " Is the header missing?" * (2 * sum(map(is_number, names)) >= len(names))
+    raise InputError(f"There is no {noun} '{wanted}'.{cause} The {noun}s are {listed(names)}.")
 
 
 def suggestion(wanted: str, names: Iterable[str]) -> str:

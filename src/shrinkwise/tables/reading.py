@@ -1,5 +1,6 @@
 """`read_table`: any table as people save it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,6 +15,8 @@ from shrinkwise.tables.names import listed, unique_names
 from shrinkwise.tables.numbers import MARKS, Decimal
 from shrinkwise.tables.source import Source, as_utf8, load
 from shrinkwise.tables.table import Table
+
+MARKUP = re.compile(rb"(?i)\s*<(!doctype|html|\?xml|table|meta)")
 
 
 def read_table(
@@ -54,6 +57,8 @@ def _grid(data: bytes, sheet: str | int | None, encoding: str | None) -> Grid:
     if data.startswith(records.PARQUET):
         return records.read_parquet(data)
     text, found = as_utf8(data, encoding)
+    if MARKUP.match(text):
+        raise InputError("This is a web page or XML, not a table. Download it again, or save it as CSV or .xlsx.")
     grid = records.read_json(text) if records.JSON.match(text) else read_delimited(text)
     if encoding or found.lower().startswith(("ascii", "utf")):
         return grid

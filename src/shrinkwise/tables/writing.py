@@ -52,6 +52,10 @@ def _write_csv(frame: pl.DataFrame, file: IO[bytes], *, separator: str = ",") ->
     _flat(frame).write_csv(file, separator=separator)
 
 
+def _write_json_lines(frame: pl.DataFrame, file: IO[bytes]) -> None:
+    frame.with_columns(pl.col(pl.Binary).bin.encode("hex")).write_ndjson(file)
+
+
 def _is_gzip(path: PathLike) -> bool:
     return Path(path).suffix.lower() == ".gz"
 
@@ -118,8 +122,8 @@ def _number_format(column: pl.Series) -> str:
 WRITERS: dict[str, Writer] = {
     ".csv": _write_csv,
     ".tsv": partial(_write_csv, separator="\t"),
-    ".jsonl": pl.DataFrame.write_ndjson,
-    ".ndjson": pl.DataFrame.write_ndjson,
+    ".jsonl": _write_json_lines,
+    ".ndjson": _write_json_lines,
     ".parquet": pl.DataFrame.write_parquet,
     ".xlsx": _write_workbook,
 }
