@@ -24,4 +24,5 @@ from .observations.maxima import Maxima as Maxima
 from .observations.proportions import Proportions as Proportions
 from .observations.ratings import Ratings as Ratings
 from .sampling.gibbs import gibbs as gibbs
+from .tables.partitions.description import Partitioned as Partitioned
 from .tables.reading import read_table as read_table

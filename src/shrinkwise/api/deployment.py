@@ -1,6 +1,6 @@
 """Taking a fitted prior elsewhere: to a file, or to a database."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from shrinkwise.common.files import PathLike
@@ -15,6 +15,7 @@ class Deployment:
 
     prior: Prior
     findings: tuple[str, ...]
+    predict: Callable[..., Any]
 
     def save(self, path: PathLike) -> None:
         """Write the prior, and none of the rows, as JSON. `shrinkwise.load` reads it."""
@@ -37,11 +38,13 @@ class Deployment:
 
         dialect: "postgres", "duckdb" or "sqlite".
         columns: the table's name for each argument of the observations, where it differs, or a number for all rows.
-            Estimates also take `low`, `high` and `level`; counts, `per`; ratings, `stars`.
+            Estimates also take `low`, `high` and `level`; ratings, `stars`.
         by, covariates: the table's names for these, where they differ from the fitted ones.
 
         >>> f"SELECT *, {fit.to_sql(successes='hits', trials='at_bats')} AS shrunk FROM batting"
         """
         from shrinkwise.tables.sql.statement import statement
 
-        return statement(self.prior, columns, by=by, covariates=covariates or {}, dialect=dialect, score=score)
+        return statement(
+            self.prior, self.predict, columns, by=by, covariates=covariates or {}, dialect=dialect, score=score
+        )

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from shrinkwise.api.deployment import Deployment
 from shrinkwise.api.decisions import Decisions
+from shrinkwise.api.deployment import Deployment
 from shrinkwise.common.arrays import Array, ArrayLike
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.wording import plural
@@ -20,6 +20,7 @@ from shrinkwise.empirical.prior import Prior
 from shrinkwise.empirical.truncation import log_chance_seen
 from shrinkwise.observations.measured import Measured
 from shrinkwise.observations.ratings import Ratings
+from shrinkwise.tables.partitions.description import Partitioned
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,7 +78,11 @@ class Fit(Decisions, Deployment):
         return scores
 
     def apply(self, observations: Measured, *, covariates: Any = None, by: ArrayLike = None) -> "Fit":
-        """Other rows under the same prior, with their own table, ranks and notes."""
+        """Other rows under the same prior, with their own table, ranks and notes. They may be `Partitioned`."""
+        if isinstance(observations, Partitioned):
+            from shrinkwise.api.partitioned.fit import PartitionedFit
+
+            return PartitionedFit.applied(self.prior, observations, by=by, covariates=covariates)
         like = self.prior.like
         if check_observations(observations).kind != like.kind:
             raise InputError(f"The prior is for {like.kind}, but these rows are {observations.kind}.")

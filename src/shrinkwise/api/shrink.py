@@ -17,10 +17,11 @@ from shrinkwise.empirical.notes import covariate_notes, fit_notes
 from shrinkwise.empirical.regression.covariates import Covariates, Labels
 from shrinkwise.observations.estimates import Estimates
 from shrinkwise.observations.measured import Measured
+from shrinkwise.tables.partitions.description import Partitioned
 
 
 def shrink(
-    observations: Measured,
+    observations: Measured | Partitioned,
     family: str | families.Family = "auto",
     *,
     covariates: Any = None,
@@ -37,11 +38,20 @@ def shrink(
     frequencies: how often each row occurs.
     size_trend: whether the prior moves with a row's size. None lets "auto" decide, and is False for the others.
     moderate: whether standard errors on under 50 degrees of freedom are first shrunk toward each other.
+
+    For `Partitioned` data, `covariates`, `by` and `frequencies` name names, and the result is a `PartitionedFit`.
     """
+    if isinstance(observations, Partitioned):
+        from shrinkwise.api.partitioned.fit import PartitionedFit
+
+        names = {"by": by, "covariates": covariates, "frequencies": frequencies}
+        return PartitionedFit.learned(observations, family=family, size_trend=size_trend, moderate=moderate, **names)
     check_observations(observations)
     family, rows, notes = families.resolve(family), len(observations), list(observations.notes)
     groups = None if by is None else Labels.read(by, name_of(by, "by"), rows)
-    table = Table(observations.readings, Covariates.read(covariates, rows), groups, _counts(frequencies, observations))
+    table = Table(
+        observations.readings, Covariates.read(covariates, rows), groups, check_frequencies(frequencies, observations)
+    )
     if isinstance(observations, Estimates):
         notes += doubts(observations)
         if (family.averages or size_trend) and se_comes_from_value(observations):
@@ -61,7 +71,7 @@ def shrink(
     return Fit(replace(prior, moderation=moderation), observations, prior.sized(table, observations.size), tuple(notes))
 
 
-def _counts(frequencies: ArrayLike, observations: Measured) -> Array | None:
+def check_frequencies(frequencies: ArrayLike, observations: Measured) -> Array | None:
     if frequencies is None:
         return None
     name = name_of(frequencies, "frequencies")

@@ -66,10 +66,7 @@ def joined_labels(table: "Table", names: list[str]) -> "pl.Series":
 
 def _covariate(table: "Table", name: str) -> "pl.Series":
     """Numbers if the column mostly holds them, and otherwise the levels of a category."""
-    from shrinkwise.tables.cells import is_number, is_word
-
     labels = table.labels(name)
     if labels.dtype.is_temporal():
         raise InputError(f"'{labels.name}' holds dates or times. As a covariate, give a number such as the year.")
-    cells = [str(cell) for cell in labels.drop_nulls().head(1000)]
-    return table.numbers(name) if sum(map(is_number, cells)) > sum(map(is_word, cells)) else labels
+    return table.numbers(name) if table.holds_numbers(name) else labels

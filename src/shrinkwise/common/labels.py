@@ -7,6 +7,8 @@ import numpy as np
 from shrinkwise.common.arrays import Array, ArrayLike, is_missing, name_of
 from shrinkwise.common.errors import InputError
 
+GROUP_JOINER = " / "  # between the labels of several columns that together name a group
+
 
 def factorise(values: ArrayLike, argument: str) -> tuple[list[Hashable], Array]:
     """The distinct labels in sorted order, and each row's position among them. A missing label is None, and last."""

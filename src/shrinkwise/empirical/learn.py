@@ -15,6 +15,7 @@ from shrinkwise.empirical.finite import Problem
 from shrinkwise.empirical.model import EXACT_RATIO, Model, Score, Table
 from shrinkwise.empirical.prior import Prior, rows_by_code
 from shrinkwise.empirical.regression.backfit import fit_effects
+from shrinkwise.empirical.regression.effects import Effects
 from shrinkwise.empirical.sizes import Sizes
 from shrinkwise.empirical.truncation import fit_truncated
 from shrinkwise.observations.measured import Measured
@@ -68,11 +69,8 @@ class Learner:
         effects = fit_effects(
             readings, weights, sizes, table.covariates, table.by, trend=trend, shrink=self.family.averages
         )
-        placement = effects.place_rows(readings, sizes, size, table.covariates, table.by)
-        # To the shape, doubt about a row's offset is more noise.
-        slope = readings.family.slope(readings.family.unlink(effects.centre + placement.offset))
-        readings = replace(readings, precision=1 / (1 / readings.precision + placement.doubt * slope))
-        cells = _reduced(readings, counts, replace(placement, doubt=np.zeros(1)), effects.centre, coarseness)
+        readings, placement = net_of_effects(table, effects, sizes)
+        cells = _reduced(readings, counts, placement, effects.centre, coarseness)
         model, problem = self.from_cells(cells, table, sizes)
         return replace(model, effects=effects), problem
 
@@ -110,14 +108,31 @@ def informative_rows(table: Table) -> Array:
     return np.flatnonzero(usable)
 
 
+def net_of_effects(table: Table, effects: Effects | None, sizes: Sizes) -> tuple[Readings, Placement | None]:
+    """The rows as the shape sees them, to which doubt about a row's offset is more noise."""
+    readings = table.readings
+    if effects is None:
+        return readings, None
+    placement = effects.place_rows(readings, sizes, np.log(readings.precision), table.covariates, table.by)
+    slope = readings.family.slope(readings.family.unlink(effects.centre + placement.offset))
+    readings = replace(readings, precision=1 / (1 / readings.precision + placement.doubt * slope))
+    return readings, replace(placement, doubt=np.zeros(1))
+
+
+def plan_bins(
+    readings: Readings, counts: Array | None, placement: Placement | None, pivot: float, coarseness: float
+) -> Binning:
+    return Binning.plan(
+        readings, counts, placement, pivot=pivot, coarseness=coarseness * (1 if placement is None else 1.5)
+    )
+
+
 def _reduced(
     readings: Readings, counts: Array | None, placement: Placement | None, pivot: float, coarseness: float
 ) -> Cells:
     if not coarseness:
         return Cells.of_rows(readings, counts, placement)
-    binning = Binning.plan(
-        readings, counts, placement, pivot=pivot, coarseness=coarseness * (1 if placement is None else 1.5)
-    )
+    binning = plan_bins(readings, counts, placement, pivot, coarseness)
     return binning.tally(readings, counts, placement).cells(readings)
 
 

@@ -24,13 +24,8 @@ def result_columns(
     lower_is_better: bool,
     log: bool,
 ) -> pl.DataFrame:
-    """`shrunk` is the posterior mean, or for ratios the geometric mean, which treats x and 1 / x alike."""
     low, high = posterior.interval(level)
-    shrunk = (
-        np.exp(posterior.map_blocks(lambda m, _: (m.weights * m.components.centre).sum(axis=0)))
-        if log
-        else posterior.mean()
-    )
+    shrunk = shrunk_values(posterior, log)
     order = pl.Series(_tied(shrunk if score is None else score)).set(pl.Series(rows.readings.precision == 0), None)
     rank = pl.col("order").rank("min", descending=not lower_is_better).cast(pl.Int64)
     groups = {} if rows.by is None else {"group": rows.by.codes}
@@ -38,6 +33,13 @@ def result_columns(
     columns = {"shrunk": shrunk, "shrunk_sd": posterior.sd(), "shrunk_low": low, "shrunk_high": high}
     columns |= {} if score is None else {"shrunk_score": score}
     return pl.DataFrame(columns).with_columns(shrunk_rank=ranks, shrunk_note=note_column(noted, len(rows)))
+
+
+def shrunk_values(posterior: MixturePosterior, log: bool) -> Array:
+    """The posterior mean, or for ratios the geometric mean, which treats x and 1 / x alike."""
+    if log:
+        return np.exp(posterior.map_blocks(lambda m, _: (m.weights * m.components.centre).sum(axis=0)))
+    return posterior.mean()
 
 
 def with_results(frame: Any, observations: Measured, rows: Table, results: pl.DataFrame) -> Any:

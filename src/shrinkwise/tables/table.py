@@ -8,6 +8,7 @@ import polars as pl
 
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.wording import plural
+from shrinkwise.tables.cells import is_number, is_word
 from shrinkwise.tables.layout import Grid
 from shrinkwise.tables.left_out import excluded_rows, total_rows
 from shrinkwise.tables.names import RESULT_PREFIX, earlier_results, find_name
@@ -62,6 +63,11 @@ class Table:
     def counts(self, column: str) -> pl.Series:
         """A column of counts, as floats. Here 12.451 is twelve thousand, and an amount of money is unreadable."""
         return self._numbers(column, whole=True).values
+
+    def holds_numbers(self, column: str) -> bool:
+        """Whether a column holds more numbers than words."""
+        cells = [str(cell) for cell in self.labels(column).drop_nulls().head(HINT_ROWS)]
+        return sum(map(is_number, cells)) > sum(map(is_word, cells))
 
     def is_percent(self, column: str) -> bool:
         return self._numbers(column, whole=False).percent

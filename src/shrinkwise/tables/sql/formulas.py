@@ -9,10 +9,12 @@ import numpy as np
 from shrinkwise.common.arrays import Array
 from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.model import EXACT_RATIO, Model
+from shrinkwise.empirical.moderation import FEW_DF, Moderation
 from shrinkwise.empirical.prior import Prior
 from shrinkwise.empirical.sizes import CURVES
+from shrinkwise.observations.estimates import LARGEST
 from shrinkwise.observations.normal_noise import EXACT, PARTS
-from shrinkwise.tables.sql.algebra import Term, all_of, clip, equal, exp, lookup, named, when
+from shrinkwise.tables.sql.algebra import Term, absolute, all_of, clip, equal, exp, ln, lookup, named, sqrt, when
 from shrinkwise.tables.sql.dialects import Dialect
 from shrinkwise.tables.sql.inputs import Inputs
 from shrinkwise.tables.sql.noise import Noise, Normal, noise_of
@@ -28,6 +30,7 @@ def is_conjugate(prior: Prior, inputs: Inputs) -> bool:
 
 def shrunk(prior: Prior, inputs: Inputs, dialect: Dialect) -> Term:
     """The posterior mean; for ratios, the geometric mean. It is NULL for a row that Python would refuse."""
+    inputs = _moderated(prior.moderation, inputs)
     noise = noise_of(prior.like, inputs)
     if is_conjugate(prior, inputs):
         with_data, without = (
@@ -61,6 +64,24 @@ def score(prior: Prior, inputs: Inputs) -> Term:
 
     without_votes = when(noise.impossible, None, _by_group(prior, inputs, centre))
     return when(noise.usable, _by_group(prior, inputs, weighted), without_votes)
+
+
+def _moderated(moderation: Moderation | None, inputs: Inputs) -> Inputs:
+    """With each se on few degrees of freedom pulled toward those of its group, as `Moderation` does."""
+    se, df = inputs.size, inputs.df
+    if moderation is None or df is None:
+        return inputs
+
+    def of_group(name: str) -> Term:
+        *own, pooled = (getattr(errors, name) for errors in moderation.errors)
+        found = dict(zip(moderation.groups, own, strict=True))
+        return pooled if inputs.group is None else named(f"errors_{name}", lookup(inputs.group, found, pooled))
+
+    more = of_group("df")
+    expected = of_group("variance") * exp(of_group("slope") * (ln(df) - of_group("log_df")))
+    applies = all_of(absolute(inputs.observed) <= LARGEST, se >= 0, se < LARGEST, df > 0, df < FEW_DF)
+    pulled = when(applies, sqrt((more * expected + df * se * se) / (more + df)), se)
+    return replace(inputs, size=named("moderated_se", pulled), df=named("moderated_df", when(applies, more + df, df)))
 
 
 def _by_group(prior: Prior, inputs: Inputs, part: Callable[[Model], Term]) -> Term:

@@ -10,11 +10,11 @@ from scipy import special
 
 from shrinkwise.common.arrays import check_level
 from shrinkwise.common.errors import InputError
+from shrinkwise.common.labels import GROUP_JOINER
 from shrinkwise.empirical.prior import Prior
 from shrinkwise.observations.measured import Measured
 from shrinkwise.tables.sql.algebra import Column, Formula, Label, Term, ln, named, number, when
 
-GROUP_JOINER = " / "
 _FURTHER = {"estimates": ("df", "low", "high", "level"), "ratings": ("stars",)}
 
 

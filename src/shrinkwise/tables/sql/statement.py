@@ -1,9 +1,10 @@
 """The SQL that a user gets, with what is claimed for it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from shrinkwise.common.errors import InputError
+from shrinkwise.distributions.mixture_posterior import MixturePosterior
 from shrinkwise.empirical.model import Model
 from shrinkwise.empirical.prior import Prior
 from shrinkwise.tables.sql import formulas
@@ -31,6 +32,7 @@ class Statement(str):
 
 def statement(
     prior: Prior,
+    predict: Callable[..., MixturePosterior],
     columns: Mapping[str, Any],
     *,
     by: str | Sequence[str] | None,
@@ -47,7 +49,7 @@ def statement(
         error, checked = 1e-13 * max(map(abs, prior.like.scale.bounds)), "any ratings"
     else:
         term, exact = formulas.shrunk(prior, inputs, spelling), formulas.is_conjugate(prior, inputs)
-        trial = run_trial(prior, with_df=inputs.df is not None)
+        trial = run_trial(prior, predict, with_df=inputs.df is not None)
         error, checked = trial.largest_error, trial.checked
     relative = "relative " * prior.like.scale.log
     claim = "Exact, apart from rounding." if exact else f"Largest {relative}error {error:g} for {checked}."

@@ -2,6 +2,7 @@
 
 import math
 import sqlite3
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.wording import number
-from shrinkwise.empirical.model import Table
+from shrinkwise.distributions.mixture_posterior import MixturePosterior
 from shrinkwise.empirical.prior import Prior
 from shrinkwise.observations.measured import Measured, Scale
 from shrinkwise.observations.normal_noise import PARTS
@@ -34,7 +35,7 @@ class Trial:
     checked: str
 
 
-def run_trial(prior: Prior, *, with_df: bool) -> Trial:
+def run_trial(prior: Prior, predict: Callable[..., MixturePosterior], *, with_df: bool) -> Trial:
     """Half of the rows lie at the ends of the range."""
     models, like, rng = [prior.pooled, *prior.own.values()], prior.like, np.random.default_rng(0)
     width = max(len(model.ensemble) for model in models) * (PARTS if with_df else 1)
@@ -43,9 +44,8 @@ def run_trial(prior: Prior, *, with_df: bool) -> Trial:
     observations = _observations(prior, np.exp(_between(*np.log(ends), rows, rng)), with_df, rng)
     covariates, by = _conditions(prior, rows, rng)
 
-    table = Table(observations.readings, *prior.conditions(covariates, by, rows))
-    posterior = prior.posterior(prior.sized(table, observations.size))
-    expected, sd = posterior.moments if not like.scale.log else posterior.map_blocks(_log_moments)
+    posterior = predict(observations, covariates=covariates, by=by)
+    expected, sd = posterior.map_blocks(_log_moments) if like.scale.log else posterior.moments
     inputs, columns = _inputs(observations, covariates, by)
     found = _evaluated(formulas.shrunk(prior, inputs, DIALECTS["sqlite"]), columns)
     errors = np.abs((np.log(found) if like.scale.log else found) - expected)
@@ -75,7 +75,10 @@ def _observations(prior: Prior, precision: Array, with_df: bool, rng: np.random.
     raw = np.clip(centre + distance, *(like.scale.bounds or family.support))
     observed = raw if like.kind in ("estimates", "ratings") else raw * precision
     df = {"df": np.exp(_between(0, 7, rows, rng))} if with_df else {}
-    return type(like)(observed, like.size_at(precision), **df, **like.options)  # type: ignore[call-arg]
+    options = {name: value for name, value in like.options.items() if name != "within"}
+    observations = type(like)(observed, like.size_at(precision), **df, **options)  # type: ignore[call-arg]
+    observations._set(scale=like.scale)
+    return observations
 
 
 def _conditions(prior: Prior, rows: int, rng: np.random.Generator) -> tuple[dict[str, list], list | None]:

@@ -1,0 +1,137 @@
+"""Learn a prior from partitioned data.
+
+A fit to a weighted sample settles the scale, which groups stand apart, and roughly the effects. Passes over all
+the rows then correct the effects and gather the cells from which each shape is learned again.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from shrinkwise import families
+from shrinkwise.api.fit import Fit
+from shrinkwise.api.partitioned.units import Units
+from shrinkwise.api.shrink import check_frequencies, shrink
+from shrinkwise.common.threads import single_blas_thread
+from shrinkwise.empirical.binning import Binning, Tally
+from shrinkwise.empirical.doubts import se_comes_from_value
+from shrinkwise.empirical.finite import Problem
+from shrinkwise.empirical.learn import Learner, net_of_effects, plan_bins
+from shrinkwise.empirical.model import Model, Table
+from shrinkwise.empirical.notes import fit_notes
+from shrinkwise.empirical.prior import Prior
+from shrinkwise.empirical.regression.correction import Correction
+from shrinkwise.observations.estimates import Estimates
+from shrinkwise.tables.partitions.parts import fold
+from shrinkwise.tables.partitions.sampling import WEIGHT, draw_sample
+
+POOLED = 0  # a pool is known by the place of its model: the pooled one, and then those of the groups
+
+
+@dataclass(frozen=True)
+class _Sums:
+    tally: Tally
+    raw: float
+    """The sum of the rows' own estimates."""
+
+    @classmethod
+    def merge(cls, parts: list["_Sums"]) -> "_Sums":
+        return cls(Tally.merge([part.tally for part in parts]), sum(part.raw for part in parts))
+
+
+def learn(units: Units, family: Any, size_trend: bool | None, **options: Any) -> Fit:
+    """The prior and its notes, as a fit with no rows. `options` are further ones of `shrink`."""
+    roles, family = units.roles, families.resolve(family)
+    sample = draw_sample(units.parts, roles, units.census, units.sample_rows)
+    weights, observations = sample[WEIGHT].to_numpy(), roles.observations(sample)
+    counts = weights * check_frequencies(sample[roles.frequencies], observations) if roles.frequencies else weights
+    frequencies = None if (counts == 1).all() else counts
+    rough = shrink(
+        observations, family, frequencies=frequencies, size_trend=size_trend, **roles.conditions(sample), **options
+    )
+    prior = rough.prior
+    if (weights == 1).all():
+        return Fit.without_rows(prior, rough.findings)
+    if isinstance(observations, Estimates) and se_comes_from_value(observations):
+        size_trend = bool(size_trend)
+    family, units = family.suited(observations, covariates=bool(prior.covariates)), units.like(prior.like)
+    weighted = dict(_pools(prior, replace(rough.rows, counts=weights)))
+    samples = {pool: rows for pool, rows in _pools(prior, rough.rows) if weighted[pool].total > len(weighted[pool])}
+    with single_blas_thread():
+        if prior.covariates:
+            prior = _with_corrected_effects(prior, samples, units)
+        prior, problem = _with_shapes(prior, samples, units, Learner(family, prior.like, size_trend))
+        outdated = set(fit_notes(rough.prior, problem))
+        notes = [*(note for note in rough.findings if note not in outdated), *fit_notes(prior, problem)]
+    return Fit.without_rows(prior, list(dict.fromkeys(notes)))
+
+
+def _models(prior: Prior) -> list[Model]:
+    return [prior.pooled, *prior.own.values()]
+
+
+def _with_models(prior: Prior, changed: dict[int, Model]) -> Prior:
+    pooled, *own = (changed.get(pool, model) for pool, model in enumerate(_models(prior)))
+    return replace(prior, pooled=pooled, own=dict(zip(prior.own, own, strict=True)))
+
+
+def _pools(prior: Prior, table: Table) -> Iterator[tuple[int, Table]]:
+    """The rows that each model is learned from. The pooled one learns from all."""
+    usable = (table.readings.precision > 0) & ~prior.pooled.is_exact(table.readings)
+    table = table.take(np.flatnonzero(usable if table.counts is None else usable & (table.counts > 0)))
+    if not len(table):
+        return
+    effects = prior.pooled.effects
+    yield POOLED, table if effects and effects.groups else replace(table, by=None)
+    pools = {id(model): pool for pool, model in enumerate(_models(prior))}
+    yield from ((pools[id(model)], rows) for _, model, rows in prior.split(table) if model is not prior.pooled)
+
+
+def _over_pools(prior: Prior, units: Units, work: dict[int, Any], merge: Any) -> dict[int, Any]:
+    """One pass over the table: each pool's `work` on its rows in each part, merged."""
+    results = units.parts.map(partial(_on_part, prior, units.roles, work), columns=units.roles.columns)
+    return fold(partial(_merge_pools, merge), results).compute()
+
+
+def _on_part(prior: Prior, roles: Any, work: dict[int, Any], frame: pl.DataFrame, _: int) -> dict[int, Any]:
+    fit = Fit.without_rows(prior).apply(roles.observations(frame), **roles.conditions(frame))
+    counts = check_frequencies(frame[roles.frequencies], fit.observations) if roles.frequencies else None
+    return {pool: work[pool](rows) for pool, rows in _pools(prior, replace(fit.rows, counts=counts)) if pool in work}
+
+
+def _merge_pools(merge: Any, parts: list[dict[int, Any]]) -> dict[int, Any]:
+    return {pool: merge([part[pool] for part in parts if pool in part]) for pool in set().union(*parts)}
+
+
+def _with_corrected_effects(prior: Prior, samples: dict[int, Table], units: Units) -> Prior:
+    models = _models(prior)
+    corrections = {pool: Correction.plan(models[pool], rows) for pool, rows in samples.items()}
+    sums = _over_pools(prior, units, {pool: each.sums for pool, each in corrections.items()}, sum)
+    return _with_models(prior, {pool: each.corrected(sums[pool]) for pool, each in corrections.items()})
+
+
+def _with_shapes(prior: Prior, samples: dict[int, Table], units: Units, learner: Learner) -> tuple[Prior, Problem]:
+    models, work = _models(prior), {}
+    for pool, rows in samples.items():
+        effects = models[pool].effects
+        readings, placement = net_of_effects(rows, effects, models[pool].sizes)
+        coarseness = learner.family.cell_coarseness(rows.total) or 0.1
+        binning = plan_bins(readings, rows.counts, placement, effects.centre if effects else 0.0, coarseness)
+        work[pool] = partial(_reduce, models[pool], binning)
+    changed, problems = {}, {}
+    for pool, sums in _over_pools(prior, units, work, _Sums.merge).items():
+        rough, cells = models[pool], sums.tally.cells(samples[pool].readings)
+        model, problems[pool] = learner.from_cells(cells, samples[pool], rough.sizes if rough.effects else None)
+        score = model.score and replace(model.score, centre=sums.raw / cells.total)
+        changed[pool] = replace(model, effects=rough.effects, score=score)
+    return _with_models(prior, changed), problems[POOLED]
+
+
+def _reduce(model: Model, binning: Binning, rows: Table) -> _Sums:
+    readings, placement = net_of_effects(rows, model.effects, model.sizes)
+    raw = rows.readings.raw.sum() if rows.counts is None else rows.readings.raw @ rows.counts
+    return _Sums(binning.tally(readings, rows.counts, placement), float(raw))

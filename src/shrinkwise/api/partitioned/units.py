@@ -1,0 +1,42 @@
+"""A partitioned table with one row a unit, opened and checked."""
+
+import inspect
+from dataclasses import dataclass, replace
+from typing import Any
+
+from shrinkwise.common.errors import InputError
+from shrinkwise.observations.measured import Measured
+from shrinkwise.tables.partitions.description import Partitioned, column_names
+from shrinkwise.tables.partitions.events import summed
+from shrinkwise.tables.partitions.parts import Parts, open_parts
+from shrinkwise.tables.partitions.roles import Roles
+from shrinkwise.tables.partitions.sampling import Census, take_census
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    parts: Parts
+    roles: Roles
+    census: Census
+    sample_rows: int
+
+    @classmethod
+    def open(cls, table: Partitioned, *, by: Any, covariates: Any, frequencies: Any = None) -> "Units":
+        """This takes one pass over the table, after the summing of any events."""
+        counted = next(iter(column_names(frequencies, "frequencies")), None)
+        roles = Roles(
+            table.kind, table.arguments, column_names(by, "by"), column_names(covariates, "covariates"), counted
+        )
+        key = [*column_names(table.arguments.get("item"), "item"), *table.key]
+        if not (roles.numeric or key):
+            raise InputError("None of the arguments of the partitioned data names a column.")
+        parts = open_parts(table.source, roles.numeric, [*key, *roles.by], roles.covariates, table.reading)
+        if key:
+            parts, roles = summed(parts, roles, key)
+        return cls(parts, roles, take_census(parts, roles, table.sample_rows), table.sample_rows)
+
+    def like(self, fitted: Measured) -> "Units":
+        """With the choice between ratios and plain values made once, and not by each part."""
+        if "log" not in inspect.signature(self.roles.kind).parameters or self.roles.arguments.get("log") is not None:
+            return self
+        return replace(self, roles=replace(self.roles, arguments={**self.roles.arguments, "log": fitted.scale.log}))

@@ -1,0 +1,1 @@
+"""Tables that come in many parts, worked on with Dask."""

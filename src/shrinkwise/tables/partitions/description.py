@@ -1,0 +1,69 @@
+"""What a user says about a partitioned table. This module imports neither Dask nor Polars."""
+
+import glob
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from shrinkwise.common.errors import InputError
+
+SAMPLE_ROWS = 1_000_000
+
+
+class Partitioned:
+    """Observations that are too many for one process, or that come in many files.
+
+    source: a Dask frame, or a folder, glob or file of Parquet, CSV or JSON Lines.
+    kind: what makes the observations, such as `Proportions`, `Estimates.from_limits` or `Ratings.from_votes`.
+    arguments: its arguments. A string, or a list of them, names columns; anything else is passed as it is.
+    key: the column or columns that name a unit, if each row is one event. Proportions and counts are then summed.
+    sample_rows: how many rows one process looks at to plan the work. A table of no more is simply fitted there.
+    reading: options of `read_table`, for files other than Parquet.
+
+    >>> shrink(Partitioned("logs/", Proportions, successes="clicked", trials=1, key="ad")).write("ads/")
+    """
+
+    def __init__(
+        self,
+        source: Any,
+        kind: Callable[..., Any],
+        *,
+        key: str | Sequence[str] | None = None,
+        sample_rows: int = SAMPLE_ROWS,
+        reading: Mapping[str, Any] | None = None,
+        **arguments: Any,
+    ) -> None:
+        try:
+            inspect.signature(kind).bind(**arguments)
+        except TypeError as error:
+            raise InputError(
+                f"The arguments do not suit the kind of data ({error}). "
+                'Give them as in Partitioned(folder, Proportions, successes="clicks", trials="views").'
+            ) from None
+        if not sample_rows >= 1000:
+            raise InputError(f"'sample_rows' must be at least 1,000, not {sample_rows}.")
+        self.source, self.kind, self.arguments = source, kind, arguments
+        self.key, self.sample_rows, self.reading = column_names(key, "key"), sample_rows, dict(reading or {})
+
+    def __repr__(self) -> str:
+        return f"Partitioned {self.kind.__qualname__}({', '.join(f'{k}={v!r}' for k, v in self.arguments.items())})"
+
+
+def names_columns(argument: Any) -> bool:
+    return isinstance(argument, str) or (
+        isinstance(argument, list | tuple) and all(isinstance(name, str) for name in argument)
+    )
+
+
+def column_names(given: Any, argument: str) -> list[str]:
+    """One name, several, or none."""
+    if given is not None and not names_columns(given):
+        raise InputError(f"With partitioned data, '{argument}' takes names of columns, not their values.")
+    return [given] if isinstance(given, str) else list(given or ())
+
+
+def is_many_files(path: str) -> bool:
+    """Whether a path is a folder or a glob. A file whose name happens to hold brackets is neither."""
+    place = Path(path).expanduser()
+    return place.is_dir() or (glob.escape(path) != path and not place.exists())
