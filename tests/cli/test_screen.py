@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from shrinkwise.cli.drawing import Strip, number_format
+from shrinkwise.cli.drawing import Strip
+from shrinkwise.common.formats import number_format
 
 
 @pytest.fixture

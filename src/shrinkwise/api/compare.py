@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkwise.common.arrays import Seed, check_level
 from shrinkwise.common.errors import InputError
+from shrinkwise.common.files import PathLike
 from shrinkwise.frequentist.bootstrap import LEAST_RESAMPLES
 from shrinkwise.frequentist.comparison import NO_MODEL, ComparisonRecord
 from shrinkwise.frequentist.interval import Interval
@@ -47,6 +48,14 @@ class Comparison(ComparisonRecord):
         from shrinkwise.report.comparison_plot import plot_comparison
 
         return plot_comparison(self, ax)
+
+    def report(self, path: PathLike, *, title: str | None = None, command: str | None = None) -> None:
+        """Write one HTML file that works offline. `command` is what reproduces it."""
+        from shrinkwise.report.comparison_page import comparison_page
+
+        options = f"level={self.level:g}" + f", simulations={self.simulations}" * bool(self.simulations)
+        call = f"shrinkwise.compare(frame[{list(self.columns)!r}], {self.statistic!r}, {options}).report(path)"
+        comparison_page(self, title, command or call).write(path)
 
 
 def compare(

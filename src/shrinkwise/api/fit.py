@@ -9,6 +9,7 @@ import numpy as np
 
 from shrinkwise.api.decisions import Decisions
 from shrinkwise.api.deployment import Deployment
+from shrinkwise.api.display import Display
 from shrinkwise.common.arrays import Array, ArrayLike
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.wording import plural
@@ -24,7 +25,7 @@ from shrinkwise.tables.partitions.description import Partitioned
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Decisions, Deployment):
+class Fit(Decisions, Deployment, Display):
     """A prior, and some rows under it. Posteriors are worked out when they are first asked for."""
 
     prior: Prior

@@ -17,13 +17,14 @@ from shrinkwise.cli.invocation import ARGUMENTS
 from shrinkwise.cli.proportions import proportions
 from shrinkwise.cli.ratings import ratings
 from shrinkwise.cli.terminal import say
+from shrinkwise.cli.update import update
 from shrinkwise.common.errors import InputError
 
 BAD_INPUT = 2
 COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Start here": [demo],
     "Shrink a table": [ratings, proportions, counts, estimates, experiments],
-    "One unit or one sample": [compare],
+    "One unit or one sample": [update, compare],
 }
 
 app = typer.Typer(

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shrinkwise.cli.files import Input, Output, deliver, writes_to_pipe, writing
+from shrinkwise.cli.files import Input, Output, Report, deliver, writes_to_pipe, writing
+from shrinkwise.cli.invocation import command_line
 from shrinkwise.cli.terminal import console, print_notes, progress, say, text_table
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.files import whole_file
@@ -40,6 +41,7 @@ def compare(
     resamples: Annotated[int, typer.Option(help="Resamples for the bootstrap.", metavar="N", min=10)] = 9999,
     seed: Annotated[int, typer.Option(help="Seed of the random numbers.", metavar="N", min=0)] = 0,
     output: Output = None,
+    report: Report = None,
     plot: Annotated[Path | None, writing("Draw the intervals to a .png, .svg or .pdf.", metavar="FILE")] = None,
 ) -> None:
     """How accurate is a statistic, and do Bayes and frequentist methods agree?"""
@@ -47,7 +49,7 @@ def compare(
 
     if plot and plot.suffix.lower() not in PICTURES:
         raise InputError(f"--plot must end in {', '.join(PICTURES)}, but is {plot}.")
-    source.check_outputs(output, plot)
+    source.check_outputs(output, report, plot)
     table = source.read()
     data = _chosen_columns(table, columns, statistic)
     print_notes(table.notes)
@@ -63,6 +65,8 @@ def compare(
             progress=lambda: step(f"Simulated {next(done):,} of {simulations:,}"),
             rng=seed,
         )
+    if report:
+        comparison.report(report, command=command_line())
     if plot:
         _save_plot(comparison, plot)
     deliver(comparison.table(), output)

@@ -1,6 +1,7 @@
 """`shrinkwise counts`."""
 
 import math
+from functools import partial
 from typing import Annotated
 
 from shrinkwise.cli.columns import Columns, at_most_one, column
@@ -32,14 +33,15 @@ def _read(columns: Columns, per: float) -> Units:
     if not (from_rate or per != 1 or columns.offers("exposure")):
         note = "With no --exposure, every row is taken to have had the same."
         return Units(columns, columns.observe(Counts, read_count(table, columns["events"])), (note,))
-    exposure = table.numbers(columns["exposure"]) / per
+    exposure = table.numbers(columns["exposure"])
+    observed = partial(Counts, per=per)
     if not from_rate:
-        return Units(columns, columns.observe(Counts, read_count(table, columns["events"]), exposure), per=per)
+        return Units(columns, columns.observe(observed, read_count(table, columns["events"]), exposure))
     rate = table.numbers(columns["rate"])
     if table.is_percent(rate.name) and per != 100:
         raise InputError(f"'{rate.name}' is in percent. Give --per 100.")
-    events = count_from_rate(rate, exposure)
+    events = count_from_rate(rate, exposure / per)
     note = (
         f"'{rate.name}' is read per {per:,.10g} of '{exposure.name}' (--per), which makes {events.sum():,.0f} events."
     )
-    return Units(columns, columns.observe(Counts, events, exposure), (note,), per)
+    return Units(columns, columns.observe(observed, events, exposure), (note,))

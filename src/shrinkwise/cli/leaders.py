@@ -8,8 +8,9 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from shrinkwise.cli.drawing import Strip, legend, number_format
+from shrinkwise.cli.drawing import Strip, legend
 from shrinkwise.cli.terminal import plain, text_table
+from shrinkwise.common.formats import number_format
 from shrinkwise.common.wording import number, plural
 
 SHOWN_GROUPS = 6

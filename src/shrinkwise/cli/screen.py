@@ -21,14 +21,18 @@ def show(job: "Job", units: "Units", fit: Fit, results: pl.DataFrame) -> None:
         label=labels,
         group=None if groups is None else groups.filter(table.is_unit),
         raw=observations.raw,
-        size=observations.size * units.per,
+        size=observations.size,
     )
-    size_name = units.columns.names.get(observations.size_name, observations.size_name)
-    size_name += " of log" if observations.scale.log else ""
-    kind = observations.kind + (f" per {units.per:,.10g}" if units.per != 1 else "")
+    size_name, per = name_of_size(units), observations.options.get("per", 1)
+    kind = observations.kind + (f" per {per:,.10g}" if per != 1 else "")
     screen = console()
     screen.print(f"{plain(job.source.name)}: {kind}, {plural(len(observations), 'row')}\n", style="bold")
     Leaders(rows, labels.name, size_name, job.level, job.top, job.lower_is_better, _prior_votes(fit)).print(screen)
+
+
+def name_of_size(units: "Units") -> str:
+    observations = units.observations
+    return units.columns.names.get(observations.size_name, observations.size_name) + " of log" * observations.scale.log
 
 
 def unit_labels(job: "Job", units: "Units") -> pl.Series:

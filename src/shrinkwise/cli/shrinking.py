@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
 from shrinkwise.cli.columns import Columns, column
-from shrinkwise.cli.files import Input, Output, deliver, writes_to_pipe, writing
+from shrinkwise.cli.files import Input, Output, Report, deliver, writes_to_pipe, writing
 from shrinkwise.cli.model import Model
 from shrinkwise.cli.terminal import print_notes, progress, say
 from shrinkwise.common.errors import InputError
@@ -30,7 +30,6 @@ class Units:
     columns: Columns
     observations: "Measured"
     notes: tuple[str, ...] = ()
-    per: float = 1
 
     @property
     def table(self) -> "Table":
@@ -45,6 +44,7 @@ class Job:
     model: Model
     label: Annotated[list[str] | None, column("What names a row on screen. Repeatable.")] = None
     output: Output = None
+    report: Report = None
     level: Annotated[float, writing("The level of the intervals.", metavar="L")] = 0.95
     top: Annotated[int, writing("How many leaders to show.", metavar="N", min=0)] = 10
     lower_is_better: Annotated[bool, writing("Rank the lowest first.", "--lower-is-better")] = False
@@ -76,7 +76,7 @@ class Job:
         from shrinkwise.common.arrays import check_level
 
         check_level(self.level)
-        self.source.check_outputs(self.output)
+        self.source.check_outputs(self.output, self.report)
 
     def _finish(self, units: Units, fit: "Fit", results: "pl.DataFrame", frame: "pl.DataFrame") -> None:
         if writes_to_pipe(self.output):
@@ -86,7 +86,12 @@ class Job:
 
             show(self, units, fit, results)
         say("Prior", str(fit.prior), style="cyan")
-        print_notes([*units.columns.notes, *units.notes, *units.table.notes, *map(units.table.renumbered, fit.notes)])
+        notes = [*units.columns.notes, *units.notes, *units.table.notes, *map(units.table.renumbered, fit.notes)]
+        print_notes(notes)
+        if self.report:
+            from shrinkwise.cli.reporting import write_report
+
+            write_report(self.report, self, units, fit, notes)
         if not writes_to_pipe(self.output):
             rows = plural(frame.height, "row")
             saved = f"{rows} to {self.output}." if self.output else f"nothing. --output FILE writes all {rows}."

@@ -1,6 +1,9 @@
 """Numbers as they read best in a sentence."""
 
 import math
+import re
+
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def plural(count: float, noun: str) -> str:
@@ -18,3 +21,16 @@ def number(value: float, digits: int = 3) -> str:
     decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
     text = f"{value:,.{decimals}f}"
     return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def chance(probability: float) -> str:
+    """A percentage that never rounds to certainty."""
+    if probability > 0.999 or probability < 0.001:
+        return ">99.9%" if probability > 0.5 else "<0.1%"
+    return f"{probability:.{0 if 0.05 < probability < 0.95 else 1}%}"
+
+
+def one_line(text: object, longest: int) -> str:
+    """A user's text without control characters, and cut short if it is long."""
+    line = _UNPRINTABLE.sub(" ", str(text)[: longest + 1])
+    return line if len(line) <= longest else f"{line[: longest - 1]}…"

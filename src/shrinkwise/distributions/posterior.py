@@ -9,6 +9,7 @@ import numpy as np
 from shrinkwise.common.arrays import Array, ArrayLike, Rows, Seed, check_level
 from shrinkwise.common.elementwise import Elementwise
 from shrinkwise.common.errors import InputError
+from shrinkwise.common.markup import card
 from shrinkwise.common.wording import number, plural
 from shrinkwise.distributions.blockwise import broadcast_shape, map_points, map_units, must_exist
 from shrinkwise.distributions.kernel import Kernel
@@ -24,6 +25,15 @@ _HAIR = 1e-12  # of probability
 
 class Block(Rule, Protocol):
     """Some units' posteriors, held in memory."""
+
+    def _repr_html_(self) -> str:
+        first = self.take(slice(5))
+        rows = [
+            (str(unit), number(median, 4), f"{number(low, 4)} to {number(high, 4)}")
+            for unit, (median, low, high) in enumerate(zip(first.median(), *first.interval(), strict=True))
+        ]
+        more = [("…", "", "")] * (len(self) > 5)
+        return card(f"Posterior of {plural(len(self), 'unit')}", (), [("Unit", "Median", "95% interval"), *rows, *more])
 
     def quantile(self, q: Array, units: Array) -> Array: ...
 
@@ -84,6 +94,15 @@ class Posterior(ABC):
             for median, low, high in zip(first.median(), *first.interval(), strict=True)
         ]
         return "\n".join([f"Posterior of {plural(len(self), 'unit')}", *lines] + ["  ..."] * (len(self) > 5))
+
+    def _repr_html_(self) -> str:
+        first = self.take(slice(5))
+        rows = [
+            (str(unit), number(median, 4), f"{number(low, 4)} to {number(high, 4)}")
+            for unit, (median, low, high) in enumerate(zip(first.median(), *first.interval(), strict=True))
+        ]
+        more = [("…", "", "")] * (len(self) > 5)
+        return card(f"Posterior of {plural(len(self), 'unit')}", (), [("Unit", "Median", "95% interval"), *rows, *more])
 
     def quantile(self, q: ArrayLike) -> Array:
         """The smallest t with P(theta <= t) >= q."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from shrinkwise.common.arrays import Array, ArrayLike, Rows, name_of, numbers, refuse
 from shrinkwise.common.errors import InputError
+from shrinkwise.common.markup import card
 from shrinkwise.common.wording import plural
 from shrinkwise.distributions.assembled import Assembled
 from shrinkwise.distributions.mixture import Mixture
@@ -74,6 +75,9 @@ class Prior(MixturePosterior):
             ]
             lines += [f"and {plural(len(self.own) - 10, 'more group')}"] * (len(self.own) > 10)
         return "\n".join(lines + effect_lines(self.pooled, self.like))
+
+    def _repr_html_(self) -> str:
+        return card(f"Prior of {self.like.kind}, family {self.family}", repr(self).split("\n"))
 
     def at(self, *, size: ArrayLike = None, covariates: Any = None, group: ArrayLike = None) -> MixturePosterior:
         """The prior of units with this se, number of trials or votes, or exposure; these covariates; this group."""

@@ -26,10 +26,7 @@ def result_columns(
 ) -> pl.DataFrame:
     low, high = posterior.interval(level)
     shrunk = shrunk_values(posterior, log)
-    order = pl.Series(_tied(shrunk if score is None else score)).set(pl.Series(rows.readings.precision == 0), None)
-    rank = pl.col("order").rank("min", descending=not lower_is_better).cast(pl.Int64)
-    groups = {} if rows.by is None else {"group": rows.by.codes}
-    ranks = pl.DataFrame({"order": order, **groups}).select(rank.over("group") if groups else rank).to_series()
+    ranks = rank_rows(shrunk if score is None else score, rows, lower_is_better=lower_is_better)
     columns = {"shrunk": shrunk, "shrunk_sd": posterior.sd(), "shrunk_low": low, "shrunk_high": high}
     columns |= {} if score is None else {"shrunk_score": score}
     return pl.DataFrame(columns).with_columns(shrunk_rank=ranks, shrunk_note=note_column(noted, len(rows)))
@@ -40,6 +37,14 @@ def shrunk_values(posterior: MixturePosterior, log: bool) -> Array:
     if log:
         return np.exp(posterior.map_blocks(lambda m, _: (m.weights * m.components.centre).sum(axis=0)))
     return posterior.mean()
+
+
+def rank_rows(merit: Array, rows: Table, *, lower_is_better: bool) -> pl.Series:
+    """Ranks within groups. Ties share the better one, and a row without data has none."""
+    order = pl.Series(_tied(merit)).set(pl.Series(rows.readings.precision == 0), None)
+    rank = pl.col("order").rank("min", descending=not lower_is_better).cast(pl.Int64)
+    groups = {} if rows.by is None else {"group": rows.by.codes}
+    return pl.DataFrame({"order": order, **groups}).select(rank.over("group") if groups else rank).to_series()
 
 
 def with_results(frame: Any, observations: Measured, rows: Table, results: pl.DataFrame) -> Any:

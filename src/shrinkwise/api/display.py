@@ -1,0 +1,108 @@
+"""Showing a fit: plots, the report, and its card in a notebook. Matplotlib and Jinja are loaded on first use."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from shrinkwise.common.arrays import ArrayLike, check_level
+from shrinkwise.common.errors import InputError
+from shrinkwise.common.files import PathLike, check_writable
+from shrinkwise.common.wording import plural
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from shrinkwise.api.fit import Fit
+    from shrinkwise.report.view import View
+
+
+class Display:
+    """The part of `Fit` that draws."""
+
+    def plot(
+        self,
+        kind: str = "shrinkage",
+        ax: "Axes | None" = None,
+        *,
+        labels: ArrayLike = None,
+        row: int | str | None = None,
+        top: int = 15,
+        level: float = 0.95,
+        lower_is_better: bool = False,
+    ) -> "Axes":
+        """Draw on `ax`, or on new axes, and return them.
+
+        kind: "shrinkage" (shrunk against raw), "funnel" (both by size), "prior" (over the raw values), "forest"
+        (the `top` rows with intervals), "check", or "unit" (the prior and posterior of `row`).
+        labels: a name for each row. `row` is one of those, or a position counted from 0.
+        """
+        from shrinkwise.report.fit_plots import plot_fit
+
+        return plot_fit(self._view(labels, level, lower_is_better), kind, ax, row=row, top=top)
+
+    def report(
+        self,
+        path: PathLike,
+        *,
+        labels: ArrayLike = None,
+        title: str | None = None,
+        level: float = 0.95,
+        lower_is_better: bool = False,
+        size_name: str | None = None,
+        command: str | None = None,
+        notes: Sequence[str] | None = None,
+    ) -> None:
+        """Write one HTML file that works offline and prints well.
+
+        size_name: what a row's size is called, such as "population".
+        command: what reproduces the fit. notes: shown in place of the fit's own.
+        """
+        from shrinkwise.report.fit_page import fit_page
+
+        check_writable(path)
+        fit, view = cast("Fit", self), self._view(labels, level, lower_is_better, size_name)
+        fit_page(view, title, command or _call(view), fit.notes if notes is None else notes).write(path)
+
+    def _repr_html_(self) -> str:
+        from shrinkwise.report.fit_tables import fit_card
+
+        return fit_card(self._view(), cast("Fit", self).notes)
+
+    def _view(
+        self,
+        labels: Any = None,
+        level: float = 0.95,
+        lower_is_better: bool = False,
+        size_name: str | None = None,
+    ) -> "View":
+        from shrinkwise.report.view import View
+
+        fit = cast("Fit", self)
+        observed = fit.observations
+        labels = getattr(observed, "items", None) if labels is None else labels
+        if labels is not None and (labels := np.asarray(labels, object)).shape != (len(observed),):
+            rows = plural(len(observed), "row")
+            raise InputError(f"'labels' has shape {labels.shape}, but should be a column that names the fit's {rows}.")
+        shown = labels, check_level(level), lower_is_better, size_name or observed.size_name
+        return View(fit.prior, observed, fit.rows, fit.posterior, fit.score, *shown)
+
+
+def _call(view: "View") -> str:
+    """The Python that makes such a report, with the names of the arguments standing for the data."""
+    observed, prior = view.observations, view.prior
+    data = [*observed.columns, *["df"] * (getattr(observed, "df", None) is not None)]
+    data += [f"{name}={value!r}" for name, value in observed.options.items() if value is not None]
+    made = (
+        "Estimates.from_limits(value, low, high, log=True)"
+        if view.log
+        else f"{observed.kind.title()}({', '.join(data)})"
+    )
+    given = {
+        "covariates": f"frame[{list(prior.covariates)!r}]" if prior.covariates else None,
+        "by": None if prior.by is None else f"frame[{prior.by!r}]",
+        "frequencies": None if view.rows.counts is None else "frequencies",
+    }
+    more = "".join(f", {name}={text}" for name, text in given.items() if text)
+    shown = f"level={view.level:g}" + ", lower_is_better=True" * view.lower_is_better
+    return f"import shrinkwise as sw\n\nfit = sw.shrink(sw.{made}, {prior.family!r}{more})\nfit.report(path, {shown})"

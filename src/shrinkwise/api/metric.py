@@ -1,0 +1,115 @@
+"""One metric of a history of A/B tests: its prior, and its treatments under that prior."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from shrinkwise.api.fit import Fit
+from shrinkwise.api.shrink import shrink
+from shrinkwise.common.arrays import Array
+from shrinkwise.distributions.mixture_posterior import MixturePosterior
+from shrinkwise.empirical.auto.average import FEWEST_ROWS
+from shrinkwise.empirical.experiments.contrasts import Contrasts, Pairs
+from shrinkwise.empirical.experiments.lifts import Differences, Ratios, lift_columns
+from shrinkwise.empirical.experiments.siblings import Siblings
+from shrinkwise.empirical.experiments.totals import Leverage, Total, summed
+from shrinkwise.families import Family
+from shrinkwise.observations.estimates import Estimates
+
+_TWO_SDS = [[0.02275], [0.5], [0.97725]]  # quantiles
+_OUTLYING = 2.5  # spreads from the centre
+_NARROWEST = 1e-4  # a working spread, in standard errors
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """`fit` holds the contrasts, taken one by one: log ratios if `relative`, and otherwise differences."""
+
+    pairs: Pairs
+    contrasts: Contrasts
+    relative: bool
+    fit: Fit
+    history: "Metric | None" = None
+    """Where the prior was learned, if not from these pairs."""
+
+    @classmethod
+    def learn(cls, pairs: Pairs, family: str | Family, *, relative: bool) -> "Metric | None":
+        """None if no pair says anything."""
+        contrasts = Contrasts.of(pairs, relative=relative)
+        return cls(pairs, contrasts, relative, shrink(contrasts.estimates, family)) if contrasts.known.any() else None
+
+    def judge(self, pairs: Pairs) -> "Metric":
+        """Other pairs under the same prior."""
+        contrasts = Contrasts.of(pairs, relative=self.relative)
+        return Metric(pairs, contrasts, self.relative, self.fit.apply(contrasts.estimates), self.history or self)
+
+    @cached_property
+    def shares_controls(self) -> Array:
+        known, group = self.contrasts.known, self.pairs.group
+        return known & (np.bincount(group, known)[group] > 1)
+
+    @cached_property
+    def likeness(self) -> float:
+        """The correlation between the true effects of treatments in one test."""
+        return self._siblings.likeness() if self.history is None else self.history.likeness
+
+    @cached_property
+    def posterior(self) -> MixturePosterior:
+        """Of each contrast, given all the arms of its test."""
+        if not self.shares_controls.any():
+            return self.fit.posterior
+        rows = replace(self.fit.rows, readings=self._readings.readings)
+        return self.fit.prior.posterior(self.fit.prior.sized(rows, self.contrasts.se))
+
+    @cached_property
+    def scale(self) -> Differences | Ratios:
+        return Ratios.of(self.pairs, self.posterior.mean()) if self.relative else Differences.of(self.pairs)
+
+    def columns(self, level: float, *, lower_is_better: bool) -> dict[str, Array]:
+        return lift_columns(self.posterior, self.scale, level=level, lower_is_better=lower_is_better)
+
+    def total(self, winners: Array, test: Array, lift: Array, sd: Array, level: float) -> Total:
+        """The gain of the `winners`, given every treatment's test and its absolute lift with the sd of that."""
+        treated, untreated = self.pairs.treatment.mean[winners], self.pairs.control.mean[winners]
+        contrast, contrast_sd = self.posterior.moments[:, winners]
+        slopes, doubt = self._leverage.slopes[:, winners], (self.history or self)._doubt
+        in_units = np.divide(sd[winners], contrast_sd, out=np.zeros(len(contrast)), where=contrast_sd > 0)
+        common = (slopes @ in_units) ** 2 @ doubt
+        absolute = summed(treated - untreated, lift[winners], sd[winners], test[winners], common, level)
+        if not self.relative:
+            return Total(len(contrast), absolute, None)
+        with np.errstate(divide="ignore"):
+            raw = np.where(treated * untreated > 0, np.log(treated) - np.log(untreated), self.contrasts.value[winners])
+        logs = summed(raw, contrast, contrast_sd, test[winners], slopes.sum(axis=1) ** 2 @ doubt, level)
+        return Total(len(contrast), absolute, logs.compounded())
+
+    @cached_property
+    def _priors(self) -> MixturePosterior:
+        return self.fit.prior.at(size=self.contrasts.se)
+
+    @cached_property
+    def _readings(self) -> Estimates:
+        if not self.shares_controls.any():
+            return self.contrasts.estimates
+        return Estimates(*self._siblings.readings(self.likeness), self.contrasts.df)
+
+    @cached_property
+    def _siblings(self) -> Siblings:
+        """An outlier gets a spread to match, so that it says little about the others in its test."""
+        shared = np.flatnonzero(self.shares_controls)
+        centre, spread = np.full((2, len(self.pairs.group)), np.nan)
+        if len(shared):
+            low, centre[shared], high = self._priors.take(shared).quantile(_TWO_SDS)
+            mean, sd = self.fit.posterior.take(shared).moments  # type: ignore[attr-defined]
+            floor = np.maximum((high - low) / 4, _NARROWEST * self.contrasts.se[shared])
+            spread[shared] = np.maximum(floor, np.hypot(mean - centre[shared], sd) / _OUTLYING)
+        return Siblings(self.contrasts, self.pairs.group, centre, spread)
+
+    @cached_property
+    def _leverage(self) -> Leverage:
+        return Leverage.of(self.posterior, self._readings.value, self._readings.se, self._priors.mean())
+
+    @cached_property
+    def _doubt(self) -> Array:
+        return self._leverage.doubt() if self.contrasts.known.sum() >= FEWEST_ROWS else np.zeros(2)

@@ -1,0 +1,80 @@
+"""`shrinkwise experiments`: honest lifts from a history of A/B tests."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from shrinkwise.cli.arms import ArmColumns, option_errors
+from shrinkwise.cli.columns import at_most_one
+from shrinkwise.cli.files import Input, Output, Report, deliver, reading, writes_to_pipe, writing
+from shrinkwise.cli.invocation import command_line
+from shrinkwise.cli.model import Family, prior
+from shrinkwise.cli.terminal import console, plain, print_notes, progress, say, text_table
+from shrinkwise.common.wording import plural
+
+if TYPE_CHECKING:
+    from shrinkwise.empirical.experiments.summary import Outcome
+
+SHOWN_METRICS = 8
+
+
+def experiments(
+    source: Input,
+    columns: ArmColumns,
+    history: Annotated[
+        str | None,
+        reading("Judge FILE's tests against those in this file, which has the same columns.", metavar="FILE"),
+    ] = None,
+    scale: Annotated[
+        Literal["relative", "absolute"] | None, prior("Shrink ratios or differences. By default ratios, if they exist.")
+    ] = None,
+    family: Annotated[Family, prior("The family of priors, as for the other commands.", metavar="NAME")] = "auto",
+    output: Output = None,
+    report: Report = None,
+    level: Annotated[float, writing("The level of the intervals.", metavar="L")] = 0.95,
+    top: Annotated[int, writing("How many leaders to show for each metric.", metavar="N", min=0)] = 10,
+    lower_is_better: Annotated[bool, writing("A fall is a gain.", "--lower-is-better")] = False,
+    lower_for: Annotated[list[str] | None, writing("The same, for one metric. Repeatable.", metavar="METRIC")] = None,
+) -> None:
+    """A/B tests: which to ship, and what the winners really gained."""
+    at_most_one(lower_is_better=lower_is_better or None, lower_for=lower_for)
+    past = replace(source, file=history) if history else source
+    for file in (source, past):
+        file.check_outputs(output, report)
+    with progress(f"Reading {past.name}") as step:
+        import shrinkwise as sw
+
+        tests = columns.read(past.read())
+        step(f"Learning from {plural(len(tests.frame), 'row')}")
+        with option_errors(tests.table):
+            options = {"level": level, "lower_is_better": lower_for or lower_is_better, "scale": scale}
+            result = sw.experiments(tests.frame, family=family, **options, **tests.layout)  # type: ignore[arg-type]
+        notes = []
+        if history:
+            notes = [f"{past.name}: {note}" for note in (*tests.notes, *map(tests.table.renumbered, result.notes))]
+            tests = columns.read(source.read(), decided=False)
+            with option_errors(tests.table):
+                result = result.judge(tests.frame, **tests.layout)
+        notes += [*tests.notes, *map(tests.table.renumbered, result.notes)]
+        frame = tests.table.with_results(result.table().select("^shrunk(_.*)?$"))
+        if report:
+            step(f"Writing {report}")
+            result.report(report, title=source.name, command=command_line(), notes=notes)
+    deliver(frame, output, tests.table)
+    _show(list(result.outcomes.values()), top, piped=writes_to_pipe(output))
+    print_notes(notes)
+
+
+def _show(outcomes: list["Outcome"], top: int, *, piped: bool) -> None:
+    from shrinkwise.report.experiment_tables import treatment_listing
+
+    screen = console()
+    for place, outcome in enumerate(outcomes):
+        if piped or place >= SHOWN_METRICS:
+            say("Finding", outcome.titled(" ".join(outcome.finding)), style="cyan")
+            continue
+        if outcome.name:
+            screen.print(plain(outcome.name), style="bold")
+        headers, *rows = treatment_listing(outcome, outcome.leaders(top)).with_header
+        if rows:
+            screen.print(text_table(headers, rows, left=(1,)), "")
+        screen.print(" ".join(outcome.finding), end="\n\n")

@@ -1,0 +1,133 @@
+"""One metric's results as a plain record, and in plain words."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkwise.common.arrays import Array
+from shrinkwise.common.wording import number, plural
+from shrinkwise.empirical.auto.average import FEWEST_ROWS
+from shrinkwise.empirical.experiments.totals import SIGNIFICANT, Gain, Total
+from shrinkwise.empirical.prior import Prior
+from shrinkwise.empirical.regression.covariates import Labels
+
+_MOST_COMPOUNDED = 10.0  # a factor, beyond which the tests were hardly applied one on top of another
+
+
+def signed(value: float, *, percent: bool, digits: int = 3) -> str:
+    """'+1.25%', '-0.0031'."""
+    if np.isnan(value):
+        return ""
+    return "+" * bool(value > 0) + number(value * (100 if percent else 1), digits) + "%" * percent
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """Arrays have one entry for each treatment, and `rows` says where those stand in the table."""
+
+    name: str | None
+    rows: Array
+    labels: list[Labels]
+    columns: dict[str, Array]
+    se: Array
+    """Of each contrast."""
+    baseline: Array
+    """The size of each control's mean."""
+    total: Total
+    prior: Prior
+    """Of log ratios if `relative`, and otherwise of differences."""
+    findings: tuple[str, ...]
+    tests: int
+    learned_from: int
+    sharing: int
+    likeness: float
+    off_split: Array
+    level: float
+    relative: bool
+    lower_is_better: bool
+    stated_winners: bool
+
+    def lifts(self) -> tuple[Array, ...]:
+        """Raw, shrunk, low and high: relative where ratios were shrunk, and otherwise absolute."""
+        part = "_relative" * self.relative
+        names = (f"shrunk_raw{part}", f"shrunk{part}", f"shrunk{part}_low", f"shrunk{part}_high")
+        return tuple(self.columns[name] for name in names)
+
+    def losses(self) -> Array:
+        """The expected loss of shipping, on the scale of `lifts`."""
+        return self.columns["shrunk_expected_loss"] / (self.baseline if self.relative else 1)
+
+    @property
+    def compounds(self) -> bool:
+        """Whether the total is best told as a compounded percentage."""
+        relative = self.total.relative
+        return relative is not None and 1 / _MOST_COMPOUNDED < 1 + relative.raw < _MOST_COMPOUNDED
+
+    @property
+    def gain(self) -> Gain:
+        return self.total.relative if self.total.relative and self.compounds else self.total.absolute
+
+    def running_totals(self) -> Array:
+        """`gain`, raw and shrunk, after none of the winners and after each."""
+        won = self.columns["shrunk_winner"]
+        if self.compounds:
+            return np.cumprod([np.r_[1, 1 + np.nan_to_num(lifts[won])] for lifts in self.lifts()[:2]], axis=1) - 1
+        return np.cumsum([np.r_[0, self.columns[name][won]] for name in ("shrunk_raw", "shrunk")], axis=1)
+
+    def leaders(self, count: int | None = None) -> Array:
+        """The positions of the best treatments, in order."""
+        rank = self.columns["shrunk_rank"]
+        return np.argsort(rank, kind="stable")[: np.isfinite(rank).sum()][:count]
+
+    def label(self, place: int) -> str:
+        parts = [column.levels[column.codes[place]] for column in self.labels]
+        return " / ".join(str(part) for part in parts if part is not None) or f"row {self.rows[place] + 1}"
+
+    def shown(self, lift: float, digits: int = 3) -> str:
+        return signed(lift, percent=self.relative, digits=digits)
+
+    def titled(self, text: str) -> str:
+        return text if self.name is None else f"{self.name}: {text}"
+
+    @property
+    def finding(self) -> list[str]:
+        """What the winners gained, and what the history says of lifts in general."""
+        return [*self._on_winners(), *self._on_history()]
+
+    @property
+    def notes(self) -> list[str]:
+        values = "true log ratios" if self.relative else "true lifts"
+        notes = [note.replace("true values", values) for note in self.findings]
+        if not self.relative:
+            notes.append("Differences were shrunk, not ratios, so all the tests should be on one scale.")
+        if self.sharing:
+            notes.append(
+                f"{plural(self.sharing, 'treatment')} share a control, and were judged together. "
+                f"True lifts within a test were taken to correlate at {self.likeness:.1f}."
+            )
+        if doubtful := (self.off_split & self.columns["shrunk_winner"]).sum():
+            notes.append(f"The total includes {plural(doubtful, 'winner')} whose arms are far from the planned split.")
+        return notes
+
+    def _on_winners(self) -> Iterator[str]:
+        total, tests = self.total, plural(self.tests, "test")
+        rule = "shipped" if self.stated_winners else f"won at z > {SIGNIFICANT}"
+        if not total.winners:
+            yield f"Of {tests}, no treatment {rule}."
+            return
+        compounds = self.compounds
+        raw, shrunk, low, high = (signed(part, percent=compounds) for part in vars(self.gain).values())
+        claim = (
+            "Its raw lift is" if total.winners == 1 else f"Their raw lifts {'compound' if compounds else 'add up'} to"
+        )
+        yield f"Of {tests}, {plural(total.winners, 'treatment')} {rule}."
+        yield f"{claim} {raw}; the honest figure is {shrunk} ({100 * self.level:g}% interval {low} to {high})."
+
+    def _on_history(self) -> Iterator[str]:
+        if self.learned_from < FEWEST_ROWS:
+            return
+        ends = self.prior.quantile([[0.1], [0.9]])[:, 0]
+        low, high = (self.shown(end, 2) for end in (np.expm1(ends) if self.relative else ends))
+        history = plural(self.learned_from, "treatment")
+        yield f"Judging by {history}, 8 in 10 true lifts lie between {low} and {high} in a test of typical size."

@@ -1,0 +1,71 @@
+"""The report on a history of A/B tests."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from shrinkwise.common.wording import one_line, plural
+from shrinkwise.empirical.check import Check
+from shrinkwise.empirical.experiments.summary import Outcome
+from shrinkwise.report.experiment_plots import draw_lifts, draw_total
+from shrinkwise.report.experiment_tables import treatment_listing
+from shrinkwise.report.listing import LONGEST_LABEL, MOST_ROWS, rows_that_fit
+from shrinkwise.report.page import FIRST_ROWS, Page, Picture, Section
+from shrinkwise.report.view import least
+
+PICTURED_METRICS = 6
+MOVERS = 3
+METHOD = (
+    "Empirical Bayes. Each treatment is contrasted with its control, as a log ratio or a difference. The distribution of "
+    "the true contrasts, the prior, is learned for each metric from all its tests, losers included. Treatments that share "
+    "a control are judged together.",
+    "'Beats control' is the posterior chance that the true lift is a gain. The expected loss of shipping is the harm done "
+    "if it is not, times the chance of that. The honest total combines the winners' shrunk lifts, and assumes that "
+    "effects last and do not interact.",
+)
+
+
+def experiment_page(
+    outcomes: Sequence[Outcome], checks: Sequence[Check], title: str | None, command: str, notes: Sequence[str]
+) -> Page:
+    treatments = plural(sum(len(outcome.rows) for outcome in outcomes), "comparison")
+    subtitle = f"{treatments} with a control" + f", on {len(outcomes):,} metrics" * (len(outcomes) > 1)
+    sections = [
+        _treatments(outcome, 1 / len(outcomes), pictured=place < PICTURED_METRICS)
+        for place, outcome in enumerate(outcomes)
+        if outcome.tests
+    ]
+    verdicts = [o.titled(check.verdict) for o, check in zip(outcomes, checks, strict=True)]
+    sections += [Section("Checks and notes", items=[*verdicts, *notes]), Section("Method", METHOD, code=command)]
+    return Page(title or "A/B tests", subtitle, [o.titled(" ".join(o.finding)) for o in outcomes], sections)
+
+
+def _treatments(outcome: Outcome, share: float, *, pictured: bool) -> Section:
+    """One metric, within its `share` of the report."""
+    rows = outcome.leaders(max(int(MOST_ROWS * share), 1))
+    rows = rows[: max(rows_that_fit(map(outcome.label, rows), share), 1)]
+    text = (
+        f"Treatments by shrunk lift, {'as a share of control' if outcome.relative else 'in the units of the metric'}."
+    )
+    text += " Lower is better." * outcome.lower_is_better
+    if len(rows) < (ranked := len(outcome.leaders())):
+        text += f" This table holds the first {len(rows):,} of {ranked:,}."
+    pictures = [Picture(partial(draw_lifts, outcome), "Noisy tests are pulled toward the usual lift.")]
+    if outcome.total.winners:
+        pictures.append(
+            Picture(partial(draw_total, outcome), "Winners are chosen partly for their luck, which does not last.")
+        )
+    listing = treatment_listing(outcome, rows, searchable=len(rows) > FIRST_ROWS)
+    pictures = pictures if pictured and np.isfinite(outcome.lifts()[0]).any() else []
+    return Section(outcome.name or "Treatments", [text], listing, pictures, list(_moved_most(outcome)))
+
+
+def _moved_most(outcome: Outcome) -> Iterator[str]:
+    raw, shrunk, *_ = outcome.lifts()
+    for row in least(0 * outcome.columns["shrunk_rank"] - np.abs(raw - shrunk), MOVERS):
+        noise = outcome.shown(outcome.se[row], 2).removeprefix("+")
+        yield (
+            f"{one_line(outcome.label(row), LONGEST_LABEL)} moved far, from {outcome.shown(raw[row], 2)} to "
+            f"{outcome.shown(shrunk[row], 2)}: with a standard error of {noise}, much of that was likely chance."
+        )

@@ -1,0 +1,48 @@
+"""The plots of a fit, by name."""
+
+from collections.abc import Callable
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from shrinkwise.common.errors import InputError
+from shrinkwise.report.density_plots import draw_check, draw_prior, draw_unit
+from shrinkwise.report.marks import forest_size
+from shrinkwise.report.scatter_plots import draw_funnel, draw_leaders, draw_shrinkage
+from shrinkwise.report.style import SIZE, axes_or_new, choose
+from shrinkwise.report.view import View
+
+
+def plot_fit(view: View, kind: str, ax: Axes | None, *, row: int | str | None, top: int) -> Axes:
+    drawings: dict[str, Callable[[Axes], None]] = {
+        "shrinkage": lambda ax: draw_shrinkage(view, ax),
+        "funnel": lambda ax: draw_funnel(view, ax),
+        "prior": lambda ax: draw_prior(view, ax),
+        "forest": lambda ax: draw_leaders(view, ax, top),
+        "check": lambda ax: draw_check(view.check, ax),
+        "unit": lambda ax: draw_unit(view, ax, position),
+    }
+    draw = choose(kind, drawings)
+    if kind == "unit":
+        position = _position(view, row)
+    elif row is not None:
+        raise InputError("'row' belongs to the plot of one unit: plot(\"unit\", row=...).")
+    elif not view.has_data.any():
+        raise InputError("No row has data, so there is nothing to plot.")
+    ax = axes_or_new(ax, forest_size(top) if kind == "forest" else SIZE)
+    draw(ax)
+    return ax
+
+
+def _position(view: View, row: int | str | None) -> int:
+    count = len(view.observations)
+    if isinstance(row, str):
+        found = np.flatnonzero(view.labels == row)
+        if len(found) != 1:
+            raise InputError(f"{len(found):,} rows have the label {row!r}. Give 'labels', or a position as 'row'.")
+        return int(found[0])
+    if row is None and count == 1:
+        return 0
+    if not isinstance(row, int | np.integer) or not -count <= row < count:
+        raise InputError(f"'row' must be a label or a position from 0 to {count - 1:,}, not {row!r}.")
+    return int(row % count)

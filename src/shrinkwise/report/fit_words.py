@@ -1,0 +1,122 @@
+"""What a fit shows, in plain words."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from shrinkwise.common.arrays import Array
+from shrinkwise.common.formats import number_format
+from shrinkwise.common.order import quantiles
+from shrinkwise.common.wording import chance, number, one_line, plural
+from shrinkwise.empirical.auto.average import FEWEST_ROWS
+from shrinkwise.report.listing import LONGEST_LABEL
+from shrinkwise.report.view import View, least
+
+NOISE = {
+    "ratings": "A mean rating is the true rating plus normal noise, which falls with the square root of the votes.",
+    "proportions": "Each row's successes are binomial, given its trials and its true proportion.",
+    "counts": "Each row's events are Poisson, given its exposure and its true rate.",
+    "estimates": "Each value is the true value plus noise with the stated standard error.",
+}
+CLEAR_LEAD = 0.9
+_LEVELS = (np.arange(200) + 0.5)[:, None] / 200
+_TYPICAL_ROWS = 1000
+
+
+def formatted(values: Sequence[Array]) -> list[list[str]]:
+    """Raw, shrunk, low, high and any more columns, as text with the digits that the intervals can tell apart."""
+    style = f"z{number_format(values[1], values[3] - values[2])}"
+    return [[format(value, style) if value == value else "" for value in column.tolist()] for column in values]
+
+
+def finding(view: View, findings: Sequence[str]) -> list[str]:
+    """The leader, how sure its lead is, and how much of the raw spread was noise."""
+    alike = [note for note in findings if note.startswith("No real differences")]
+    if not view.has_data.any():
+        return ["No row has data of its own, so each was given the prior."]
+    return [" ".join([*alike, *_on_the_leader(view)]), " ".join(_on_the_table(view))]
+
+
+def evidence(view: View, row: int) -> str:
+    """Such as '3 votes' or 'se 0.4'."""
+    if view.size_name in ("votes", "trials"):
+        return plural(view.size[row], view.size_name.removesuffix("s"))
+    return f"{one_line(view.size_name, LONGEST_LABEL)} {number(view.size[row])}"
+
+
+def own_weights(view: View, rows: Array, expected: Array) -> Array:
+    """The share of its distance from the prior's centre that each row keeps."""
+    raw, shrunk, centre = (view.linear(values) for values in (view.raw[rows], view.shrunk[rows], expected))
+    return np.clip(np.divide(shrunk - centre, raw - centre, out=np.full(len(rows), np.nan), where=raw != centre), 0, 1)
+
+
+def method(view: View) -> list[str]:
+    family = view.prior.family
+    how = (
+        "as an average over shapes and size trends, each weighted by how well it explains the data"
+        if family == "auto"
+        else f"from the family {family}, with no allowance for its own uncertainty"
+    )
+    estimate = "geometric mean" if view.log else "mean"
+    return [
+        f"Empirical Bayes. {NOISE[view.observations.kind]} The distribution of the true values, the prior, was learned "
+        f"{how}. A shrunk value is the {estimate} of a row's posterior. Under the model, {100 * view.level:g}% of such "
+        "intervals hold the true value. Shrinking allows for chance, and not for bias in how the data were gathered.",
+        *f"Prior: {view.prior}".split("\n"),
+    ]
+
+
+def _named(view: View, row: int) -> str:
+    return one_line(view.label(row), LONGEST_LABEL)
+
+
+def _on_the_leader(view: View) -> Iterator[str]:
+    merit = view.merit(view.shrunk if view.score is None else view.score)
+    first, *rest = least(np.where(view.has_data, -merit, np.inf), 2)
+    _, (shrunk,), (low,), (high,) = formatted(view.estimates(np.array([first])))
+    place = "has the lowest estimate" if view.lower_is_better else "leads"
+    place += "" if view.rows.by is None else f" across all groups, from {one_line(view.group(first), LONGEST_LABEL)}"
+    if (tied := int((view.has_data & (merit == merit[first])).sum())) > 1:
+        place = f"ties for first place with {plural(tied - 1, 'other')}"
+    name = _named(view, first)
+    yield (
+        f"{name.capitalize() if view.labels is None else name} {place}: its true {view.quantity} is about {shrunk} "
+        f"({100 * view.level:g}% interval {low} to {high})."
+    )
+    if rest and view.score is None and tied == 1:
+        below = view.posterior[rest[0]].cdf(view.posterior[first].quantile(_LEVELS))
+        level = view.posterior[rest[0]].cdf(np.nextafter(view.posterior[first].quantile(_LEVELS), -np.inf))
+        ahead = float(1 - below.mean() if view.lower_is_better else level.mean())
+        verdict = "The lead is clear:" if ahead > CLEAR_LEAD else "The lead is not certain:"
+        yield f"{verdict} the chance that it truly beats the next, {_named(view, rest[0])}, is {chance(ahead)}."
+    yield from _on_the_raw_leader(view, first)
+
+
+def _on_the_raw_leader(view: View, first: int) -> Iterator[str]:
+    raw = np.where(view.has_data, view.merit(view.raw), -np.inf)
+    tied = np.flatnonzero(raw == raw.max())
+    if first in tied:
+        return
+    row = tied[view.rank[tied].argmin()]
+    (raw_text,), (shrunk,), *_ = formatted(view.estimates(np.array([row])))
+    others = f", as for {plural(len(tied) - 1, 'other')}" * (len(tied) > 1)
+    yield (
+        f"By raw {view.quantity} the leader would be {_named(view, row)} ({raw_text}{others}), but with "
+        f"{evidence(view, row)} it shrinks to {shrunk} and ranks {view.rank[row]:,.0f}"
+        f"{' in its group' * (view.rows.by is not None)}."
+    )
+
+
+def _on_the_table(view: View) -> Iterator[str]:
+    rows = view.sample[view.is_noisy[view.sample]]
+    if view.weights(rows).sum() < FEWEST_ROWS:
+        return
+    rows = rows[:: max(1, len(rows) // _TYPICAL_ROWS)]
+    kept = own_weights(view, rows, view.expected(rows))
+    if (known := ~np.isnan(kept)).any():
+        moved = 1 - quantiles(kept[known], view.weights(rows)[known], 0.5)
+        yield f"Allowing for noise moves a typical row {moved:.0%} of the way to the average of rows like it."
+    low, high = view.prior.quantile([[0.1], [0.9]])
+    _, _, (low,), (high,) = formatted([low, high, low, high])
+    if low != high:
+        yield f"Among typical rows, 8 in 10 true values lie between {low} and {high}."

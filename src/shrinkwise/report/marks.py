@@ -1,0 +1,94 @@
+"""What the plots of fits and of experiments have in common."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from shrinkwise.common.arrays import Array
+from shrinkwise.common.errors import InputError
+from shrinkwise.common.wording import one_line, plural
+from shrinkwise.report.style import BLUE, GREY, INK, RAW, SHRUNK, SIZE, finish, log_ticks, span
+
+MOST_POINTS = 4000
+MOST_FOREST_ROWS = 200
+_EXTREMES = 10  # at each end
+_VECTOR_POINTS = 300
+_LABEL_LENGTH = 36
+
+
+def thinned(usable: Array, *columns: Array) -> Array:
+    """The usable positions; or if they are too many to draw, a fixed random sample and each column's extremes."""
+    rows = np.flatnonzero(usable)
+    if len(rows) <= MOST_POINTS:
+        return rows
+    ends = [np.argpartition(column[rows], [_EXTREMES, -_EXTREMES]) for column in columns]
+    sample = np.random.default_rng(0).choice(len(rows), MOST_POINTS, replace=False)
+    return rows[np.unique(np.concatenate([sample, *(np.r_[end[:_EXTREMES], end[-_EXTREMES:]] for end in ends)]))]
+
+
+def density(points: int) -> dict[str, Any]:
+    """Marks that get smaller and fainter as they get more."""
+    size = float(np.interp(np.log10(max(points, 1)), [1.3, 3.5], [6, 2.4]))
+    return {"markersize": size, "alpha": min(1.0, size / 4.5), "rasterized": points > _VECTOR_POINTS}
+
+
+def remark(ax: Axes, *, drawn: int, of: int, hidden: int) -> None:
+    """Say what a plot leaves out."""
+    parts = [f"{drawn:,} of {of:,} rows drawn"] * (drawn < of) + [f"{plural(hidden, 'row')} off the scale"] * (
+        hidden > 0
+    )
+    if parts:
+        box = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1.5}
+        ax.text(0.99, 0.015, "; ".join(parts), transform=ax.transAxes, ha="right", size="x-small", color=INK, bbox=box)
+
+
+def outside(values: Array, limits: tuple[float, float]) -> Array:
+    return (values < limits[0]) | (values > limits[1])
+
+
+def set_axis(ax: Axes, which: str, limits: tuple[float, float], *, log: bool) -> None:
+    ax.set(**{f"{which}scale": "log" if log else "linear", f"{which}lim": limits})
+    if log:
+        log_ticks(getattr(ax, f"{which}axis"))
+    else:
+        ax.locator_params(which, nbins=6)
+
+
+def draw_diagonal(ax: Axes, raw: Array, shrunk: Array, *, of: int, log: bool = False) -> None:
+    """The frame of a plot of shrunk against raw values, on one scale."""
+    limits = span(raw, shrunk, log=log)
+    limits = min(limits[0], span(raw, log=log)[0]), max(limits[1], span(raw, log=log)[1])
+    for which in "xy":
+        set_axis(ax, which, limits, log=log)
+    ax.plot(limits, limits, color=GREY, linewidth=1, linestyle="--", zorder=1, label="no shrinkage")
+    remark(ax, drawn=len(raw), of=of, hidden=int(outside(raw, limits).sum()))
+
+
+def forest_size(top: int) -> tuple[float, float]:
+    if not 1 <= top <= MOST_FOREST_ROWS:
+        raise InputError(f"'top' must be from 1 to {MOST_FOREST_ROWS}, not {top}. For more rows, use the table.")
+    return SIZE[0], max(SIZE[1], 1.4 + 0.22 * top)
+
+
+def draw_forest(
+    ax: Axes, labels: Sequence[str], values: Sequence[Array], *, level: float, title: str, x: str, log: bool = False
+) -> None:
+    """`values` are raw, shrunk, low and high. A raw value that is far off becomes an arrow at the edge."""
+    (raw, shrunk, low, high), height = values, np.arange(len(labels))
+    limits = span(raw, low, high, log=log)
+    limits = min(limits[0], low.min(initial=np.inf)), max(limits[1], high.max(initial=-np.inf))
+    set_axis(ax, "x", limits, log=log)
+    ax.hlines(height, low, high, color=BLUE, linewidth=1.8)
+    ax.plot(shrunk, height, markersize=5, label=f"shrunk, with {100 * level:g}% interval", **SHRUNK)
+    ax.plot(raw, height, markersize=5, label="raw", **RAW)
+    for marker, edge, far in (("<", limits[0], raw < limits[0]), (">", limits[1], raw > limits[1])):
+        if far.any():
+            ax.plot(np.full(far.sum(), edge), height[far], clip_on=False, **RAW | {"marker": marker})
+    ax.set_yticks(height, [one_line(label, _LABEL_LENGTH) for label in labels], parse_math=False)
+    ax.set_ylim(len(labels) - 0.4, -1.1 - 0.06 * len(labels) * (len(labels) < 25) - (len(labels) >= 25))
+    finish(ax, title, x, "", legend=None)
+    ax.legend(loc="upper right", ncols=2, fontsize="small", frameon=False, borderaxespad=0, labelcolor=INK)
+    ax.tick_params(axis="y", length=0)
+    ax.spines["left"].set_visible(False)

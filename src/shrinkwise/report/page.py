@@ -1,0 +1,96 @@
+"""A report as plain parts, and the one HTML file that they become."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+
+import jinja2
+import matplotlib.style
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from shrinkwise.common.arrays import Array
+from shrinkwise.common.files import PathLike, whole_file
+from shrinkwise.report.listing import Listing
+from shrinkwise.report.style import span
+
+PICTURE_SIZE = (4.6, 3.5)  # inches: two fit across a sheet of paper, and one is legible on a phone
+FIRST_ROWS = 15
+_SVG = {"svg.fonttype": "none", "svg.hashsalt": "shrinkwise", "svg.image_inline": True, "text.usetex": False}
+
+
+@dataclass(frozen=True)
+class Picture:
+    """`draw` fills the axes that it is given."""
+
+    draw: Callable[[Axes], object]
+    caption: str
+    size: tuple[float, float] = PICTURE_SIZE
+
+    @property
+    def is_wide(self) -> bool:
+        return self.size[0] > PICTURE_SIZE[0]
+
+    def as_uri(self) -> str:
+        """An SVG that does not depend on the user's Matplotlib style."""
+        svg = io.BytesIO()
+        with matplotlib.style.context(["default", _SVG]), warnings.catch_warnings():
+            warnings.filterwarnings(
+                "ignore", "Glyph .* missing|Matplotlib currently does not support"
+            )  # a browser sets the text
+            figure = Figure(self.size, layout="constrained")
+            self.draw(figure.subplots())
+            figure.savefig(svg, format="svg", dpi=170, metadata={"Date": None, "Creator": None})
+        return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
+
+
+@dataclass(frozen=True)
+class Section:
+    """Its parts appear in this order."""
+
+    heading: str
+    text: Sequence[str] = ()
+    listing: Listing | None = None
+    pictures: Sequence[Picture] = ()
+    items: Sequence[str] = ()
+    code: str = ""
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    subtitle: str
+    finding: Sequence[str]
+    sections: Sequence[Section]
+
+    def write(self, path: PathLike) -> None:
+        with whole_file(path) as draft:
+            text = _template().render(page=self, version=version("shrinkwise"), first_rows=FIRST_ROWS, strips=_strips)
+            draft.write_text(text, encoding="utf-8", errors="replace")
+
+
+def _strips(values: Array) -> list[list[int]]:
+    """Raw, shrunk, low and high for each row, as percentages of the width of a small forest plot."""
+    start, end = span(values[2:], values[2:, :FIRST_ROWS])
+    top = values[:, :FIRST_ROWS]
+    start, end = min(start, top[2].min()), max(end, top[3].max())
+    near = top[0][(top[0] > 2 * start - end) & (top[0] < 2 * end - start)]
+    start, end = near.min(initial=start), near.max(initial=end)
+    return np.rint(100 * np.clip(np.nan_to_num((values.T - start) / (end - start)), 0, 1)).astype(int).tolist()
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("shrinkwise.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("page.html")

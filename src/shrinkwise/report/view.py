@@ -1,0 +1,131 @@
+"""A fit as plots and reports need it. Only estimates and ranks are worked out for every row."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from shrinkwise.common.arrays import Array, is_missing
+from shrinkwise.distributions.mixture_posterior import MixturePosterior
+from shrinkwise.empirical.check import Check, check
+from shrinkwise.empirical.model import Table
+from shrinkwise.empirical.prior import Prior
+from shrinkwise.observations.measured import Measured
+from shrinkwise.tables.results import shrunk_values, rank_rows
+
+QUANTITIES = {"ratings": "rating", "proportions": "proportion", "counts": "rate", "estimates": "value"}
+_SAMPLE = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """`size_name` is what the user calls a row's size."""
+
+    prior: Prior
+    observations: Measured
+    rows: Table
+    posterior: MixturePosterior
+    score: Array | None
+    labels: Array | None
+    level: float
+    lower_is_better: bool
+    size_name: str
+
+    @property
+    def log(self) -> bool:
+        return self.prior.like.scale.log
+
+    @property
+    def quantity(self) -> str:
+        name = "ratio" if self.log else QUANTITIES[self.observations.kind]
+        per = getattr(self.observations, "per", 1)
+        return name if per == 1 else f"{name} per {per:,.10g}"
+
+    @cached_property
+    def raw(self) -> Array:
+        return self.observations.raw
+
+    @property
+    def size(self) -> Array:
+        return self.observations.size
+
+    @cached_property
+    def shrunk(self) -> Array:
+        return shrunk_values(self.posterior, self.log)
+
+    @cached_property
+    def has_data(self) -> Array:
+        return self.rows.readings.precision > 0
+
+    @cached_property
+    def is_noisy(self) -> Array:
+        return self.has_data & ~self.prior.pooled.is_exact(self.rows.readings)
+
+    @cached_property
+    def rank(self) -> Array:
+        """Within groups. A row without data has infinite rank."""
+        merit = self.shrunk if self.score is None else self.score
+        ranks = rank_rows(merit, self.rows, lower_is_better=self.lower_is_better)
+        return ranks.cast(float).fill_null(np.inf).to_numpy()
+
+    @cached_property
+    def check(self) -> Check:
+        return check(self.prior, self.rows)
+
+    @cached_property
+    def sample(self) -> Array:
+        """The ascending positions of a fair sample of the rows that have data."""
+        rows, rng = np.flatnonzero(self.has_data), np.random.default_rng(0)
+        return rows if len(rows) <= _SAMPLE else np.sort(rng.choice(rows, _SAMPLE, replace=False))
+
+    @cached_property
+    def sizes_vary(self) -> bool:
+        return len(np.unique(self.size[self.sample][self.is_noisy[self.sample]])) > 1
+
+    def weights(self, rows: Array) -> Array:
+        """How often these rows occur."""
+        return np.ones(len(rows)) if self.rows.counts is None else self.rows.counts[rows]
+
+    def linear(self, values: Array) -> Array:
+        """On the scale where distances count: ratios become logs."""
+        return np.log(values) if self.log else values
+
+    def merit(self, values: Array) -> Array:
+        return -values if self.lower_is_better else values
+
+    def leaders(self, count: int) -> Array:
+        """The positions of the best-ranked rows, in order."""
+        return least(self.rank, count)
+
+    def estimates(self, rows: Array) -> tuple[Array, ...]:
+        """Raw, shrunk, low and high."""
+        return self.raw[rows], self.shrunk[rows], *self.posterior.take(rows).interval(self.level)
+
+    def priors(self, rows: Array) -> MixturePosterior:
+        """What was expected of these rows, for their size, group and covariates, before their own data."""
+        distinct, places = np.unique(rows, return_inverse=True)
+        table = self.rows.take(distinct)
+        blank = type(table.readings).from_coordinates(*np.zeros((2, len(distinct))))
+        nominal = table.readings.precision if table.nominal is None else table.nominal
+        return self.prior.posterior(replace(table, readings=blank, nominal=nominal)).take(places)  # type: ignore[return-value]
+
+    def expected(self, rows: Array) -> Array:
+        """The centres of those priors."""
+        return shrunk_values(self.priors(rows), self.log)
+
+    def label(self, row: int) -> str:
+        label = None if self.labels is None else self.labels[row]
+        return f"row {row + 1:,}" if is_missing(label) else str(label)
+
+    def group(self, row: int) -> str:
+        assert self.rows.by is not None
+        group = self.rows.by.levels[self.rows.by.codes[row]]
+        return "(none)" if group is None else str(group)
+
+
+def least(values: Array, count: int) -> Array:
+    """The positions of the `count` least finite values, in order. Of equal ones, the first come first."""
+    rows = np.flatnonzero(np.isfinite(values))
+    if len(rows) > count:
+        rows = rows[values[rows] <= np.partition(values[rows], count)[count]]
+    return rows[np.argsort(values[rows], kind="stable")[:count]]
