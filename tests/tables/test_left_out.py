@@ -25,6 +25,9 @@ def read(rows, **options):
         ("a,10|b,20|Total Recall,500", []),
         ("a,10|Eclipse total,40|All About Eve,7|b,20", []),
         ("Shell,10|Total,40|BP,20", []),
+        ("a,10|b,20|Total,31|c,1|d,2|Total,3", [2, 5]),
+        ("Shell,90|Total,40|BP,20|Total,7|Esso,55|Total,12", []),
+        ("a,10|b,20|All of Me,30|c,1|" + "All Is Lost,50|d,7|" * 9, []),
         ("Total,10|Total,40", []),
     ],
 )

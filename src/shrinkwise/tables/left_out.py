@@ -12,14 +12,18 @@ from shrinkwise.tables.cells import is_number
 from shrinkwise.tables.names import key, suggestion
 from shrinkwise.tables.numbers import read_numbers
 
-TOTAL = r"(?:(?:grand|sub)[ -]?)?(?:totals?|totale|totaal|gesamt|insgesamt|summe|итого|合計|合计|总计)"
+WORD = "(?:totals?|totale|totaal|gesamt|insgesamt|summe|итого|合計|合计|总计)"
+TOTAL = rf"(?:(?:grand|sub)[ -]?)?{WORD}"
 PLAIN_LABEL = rf"(?i)^[\s*]*{TOTAL}(?: general| général| geral)?[\s*]*(?:$|:|\(\d| - )"
+BARE_LABEL = rf"(?i)^\s*{WORD}\s*$"
 LOOSE_LABEL = rf"(?i)^[\s*]*(?:{TOTAL}|all|overall|sum|combined)(?:[\s:*(]|$)"
 SUFFIXES = (" Total", " total", " TOTAL", " Subtotal")
 """'Total Recall' is a film and 'East Total' may be a sum, so such labels count only where the numbers add up."""
 SAMPLE_ROWS = 100
 SMALLEST_SUM = 20
 """Below this, sums agree by chance."""
+SUM_TOLERANCE = 0.05
+"""Rounded and suppressed cells keep subtotals from adding up exactly."""
 
 
 def total_rows(frame: pl.DataFrame) -> Array:
@@ -27,14 +31,15 @@ def total_rows(frame: pl.DataFrame) -> Array:
     labels = _label_columns(frame)
     loose = _matching(frame, labels, _looks_like_total, len(frame))
     plain = loose[_matching(frame[loose], labels, lambda text: text.str.contains(PLAIN_LABEL), len(frame))]
-    last = frame.height - 1
+    bare = loose[_matching(frame[loose], labels, lambda text: text.str.contains(BARE_LABEL), len(frame))]
     naming = frame.select(labels or frame.columns[:1])
     if any(column.null_count() == 1 == column.tail(1).null_count() for column in naming):  # a sum with no label
-        loose = np.union1d(loose, [last])
-    lone = len(plain) == 1 and 0 < plain[0] < last and last not in loose  # a company may be called Total
-    certain = plain[:0] if lone else plain
-    doubtful = np.setdiff1d(np.union1d(loose, plain), certain).astype(int)
-    return np.union1d(certain, _sums(frame.drop(labels), certain, doubtful)).astype(int)
+        loose = np.union1d(loose, [len(frame) - 1])
+    others_above = loose - np.arange(len(loose))
+    at_ends = loose[(others_above == 0) | (others_above == len(frame) - len(loose))]
+    if not np.isin(bare, at_ends).all() and not _cover_the_rest(frame.drop(labels), bare, loose):
+        plain = np.setdiff1d(plain, bare)  # a company may be called Total
+    return np.union1d(plain, _sums(frame.drop(labels), plain, np.setdiff1d(loose, plain)))
 
 
 def excluded_rows(frame: pl.DataFrame, patterns: Sequence[str]) -> Array:
@@ -84,21 +89,31 @@ def _matching(frame: pl.DataFrame, columns: list[str], test: Callable[[pl.Expr],
     return np.unique(np.concatenate([np.empty(0, int), *found]))
 
 
+def _cover_the_rest(frame: pl.DataFrame, rows: Array, breaks: Array) -> bool:
+    """Whether, in some column, these rows count every unit once or twice, as subtotals and their total do."""
+    for values in map(_amounts, frame):
+        claimed, units = values[rows].sum(), np.delete(values, breaks).sum()
+        if units > 0 and np.isclose(claimed, [units, 2 * units], rtol=SUM_TOLERANCE).any():
+            return True
+    return False
+
+
 def _sums(frame: pl.DataFrame, certain: Array, doubtful: Array) -> Array:
     """Those doubtful rows that, in some column, are the sum of all units or of the run just above or below."""
     if not len(doubtful):
         return doubtful
-    breaks = np.union1d(certain, doubtful).astype(int)
+    breaks = np.union1d(certain, doubtful)
     runs = np.searchsorted(breaks, doubtful)
-    adds_up = np.zeros(len(doubtful), bool)
-    for column in frame:
-        values = _amounts(column)
-        claimed = values[doubtful]
+    of_all, of_run = np.zeros((2, len(doubtful)), bool)
+    for values in map(_amounts, frame):
+        claimed = np.where(values[doubtful] >= SMALLEST_SUM, values[doubtful], np.nan)
         values[breaks] = 0
         sums, parts = (np.add.reduceat(amounts, np.r_[0, breaks]) for amounts in (values, (values > 0).astype(int)))
-        for total, count in ((sums.sum(), parts.sum()), (sums[runs], parts[runs]), (sums[runs + 1], parts[runs + 1])):
-            adds_up |= np.isclose(claimed, total, rtol=1e-9) & (count > 1) & (claimed >= SMALLEST_SUM)
-    return doubtful[adds_up]
+        of_all |= np.isclose(claimed, sums.sum(), rtol=1e-9) & (parts.sum() > 1)
+        for run in (runs, runs + 1):
+            of_run |= np.isclose(claimed, sums[run], rtol=1e-9) & (parts[run] > 1)
+    by_design = of_run.mean() >= 0.25  # among thousands of titles, a few add up by chance
+    return doubtful[of_all | (of_run & by_design)]
 
 
 def _amounts(column: pl.Series) -> Array:
