@@ -38,7 +38,7 @@ class Deployment:
 
         dialect: "postgres", "duckdb" or "sqlite".
         columns: the table's name for each argument of the observations, where it differs, or a number for all rows.
-            Estimates also take `low`, `high` and `level`; ratings, `stars`.
+            Estimates also take `low`, `high` and `level`; ratings, `stars` and `prior_votes`.
         by, covariates: the table's names for these, where they differ from the fitted ones.
 
         >>> f"SELECT *, {fit.to_sql(successes='hits', trials='at_bats')} AS shrunk FROM batting"

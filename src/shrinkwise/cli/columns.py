@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import typer
 
+from shrinkwise.cli.recipe import Recipe
 from shrinkwise.common.errors import InputError
 
 if TYPE_CHECKING:
@@ -50,6 +51,8 @@ class Columns:
     """Finds a table's columns for a command, and remembers which it chose unasked."""
 
     usual_names = USUAL_NAMES
+    recipe: Recipe | None = None
+    """The first thing that was built from the columns, which is the observations."""
 
     def __init__(self, table: "Table", **given: str | None) -> None:
         self.table = table
@@ -91,6 +94,7 @@ class Columns:
 
     def observe(self, build: Callable[..., Built], *columns: Any, **named: Any) -> Built:
         """`build` on those rows of the columns that are units. Its errors still count rows as the table does."""
+        self.recipe = self.recipe or Recipe(self.table, build, columns, named)
 
         def units(values: Any) -> Any:
             return values if values is None or self.table.is_unit.all() else values.filter(self.table.is_unit)

@@ -1,12 +1,13 @@
 """The options that say which prior a table command uses."""
 
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from shrinkwise.cli.columns import Columns
+from shrinkwise.cli.columns import Columns, at_most_one
 from shrinkwise.common.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,6 +35,32 @@ class Model:
         prior("auto (the default), conjugate, moments, scale_mixture, npmle, smooth or log_spline.", metavar="NAME"),
     ] = None
     size_trend: Annotated[bool | None, prior("Let the prior move with a row's size. By default, auto decides.")] = None
+    use_prior: Annotated[Path | None, prior("Fit nothing: use one from --save-prior.", metavar="FILE.json")] = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The arguments of `shrink` that are not columns."""
+        return {"family": self.family or "auto", "size_trend": self.size_trend}
+
+    @cached_property
+    def saved(self) -> "Fit | None":
+        from shrinkwise.api.saving import load
+
+        return None if self.use_prior is None else load(self.use_prior)
+
+    def completed(self) -> "Model":
+        """A saved prior brings the names of its groups and covariates."""
+        if self.use_prior is None or self.saved is None:
+            return self
+        for option in ("family", "size_trend", "frequencies"):
+            at_most_one(use_prior=self.use_prior, **{option: getattr(self, option)})
+        saved = self.saved.prior
+        by = None if saved.by is None else saved.by.split(GROUP_JOINER)
+        return replace(self, by=self.by or by, covariate=self.covariate or list(saved.covariates))
+
+    def check_outputs(self, *paths: Path | None) -> None:
+        if self.use_prior and self.use_prior.expanduser().resolve() in [p.expanduser().resolve() for p in paths if p]:
+            raise InputError(f"{self.use_prior} is the prior in use, and is never overwritten. Choose another name.")
 
     def fit(self, observations: "Measured", columns: Columns) -> "Fit":
         import polars as pl
@@ -42,12 +69,11 @@ class Model:
 
         table = columns.table
         covariates = {table.name(name): _covariate(table, name) for name in self.covariate or ()}
-        return columns.observe(
-            partial(shrink, observations, family=self.family or "auto", size_trend=self.size_trend),
-            by=self.groups(table),
-            covariates=pl.DataFrame(covariates) if covariates else None,
-            frequencies=table.counts(self.frequencies) if self.frequencies else None,
-        )
+        conditions = {"by": self.groups(table), "covariates": pl.DataFrame(covariates) if covariates else None}
+        if self.saved is not None:
+            return columns.observe(partial(self.saved.apply, observations), **conditions)
+        frequencies = table.counts(self.frequencies) if self.frequencies else None
+        return columns.observe(partial(shrink, observations, **self.options), frequencies=frequencies, **conditions)
 
     def groups(self, table: "Table") -> "pl.Series | None":
         """Each row's group. Several columns make one label."""

@@ -79,4 +79,4 @@ def _from_votes(columns: Columns, scale: dict[str, Any]) -> Units:
     observed = columns.observe(partial(Ratings.from_votes, **scale), numbers, rating)
     items = items_table(table, numbers, rating.name, observed.mean, observed.votes)
     mean, votes = items.frame.columns[-2:]
-    return Units(Columns(items, mean=mean, votes=votes), observed, tuple(columns.notes))
+    return Units(Columns(items, mean=mean, votes=votes), observed, tuple(columns.notes), votes=columns)

@@ -1,10 +1,12 @@
 """What the four table commands do once they know their columns: fit, write and show."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Annotated
 
+from shrinkwise.cli.cluster import Cluster
 from shrinkwise.cli.columns import Columns, column
+from shrinkwise.cli.exports import Exports, say_saved
 from shrinkwise.cli.files import Input, Output, Report, deliver, writes_to_pipe, writing
 from shrinkwise.cli.model import Model
 from shrinkwise.cli.terminal import print_notes, progress, say
@@ -30,6 +32,8 @@ class Units:
     columns: Columns
     observations: "Measured"
     notes: tuple[str, ...] = ()
+    votes: Columns | None = None
+    """The columns of single votes, if the units were made from those."""
 
     @property
     def table(self) -> "Table":
@@ -48,21 +52,30 @@ class Job:
     level: Annotated[float, writing("The level of the intervals.", metavar="L")] = 0.95
     top: Annotated[int, writing("How many leaders to show.", metavar="N", min=0)] = 10
     lower_is_better: Annotated[bool, writing("Rank the lowest first.", "--lower-is-better")] = False
+    exports: Exports = field(default_factory=Exports)
+    cluster: Cluster = field(default_factory=Cluster)
 
     def run(self, read: Callable[["Table"], Units]) -> None:
         try:
-            self._run(read)
+            replace(self, model=self.model.completed())._run(read)
         except InputError as error:
             raise error.renamed({name: f"--{name.replace('_', '-')}" for name in OPTION_NAMES}) from error
 
     def _run(self, read: Callable[["Table"], Units]) -> None:
+        if self.cluster.is_needed(self.source.file):
+            from shrinkwise.cli import partitioned
+
+            partitioned.run(self, read)
+            return
         with progress(f"Reading {self.source.name}") as step:
             self._check_options()
             units = read(self.source.read())
             for name in self.label or ():
                 units.table.name(name)
+            arguments = self.exports.arguments(units)
             step(f"Learning the prior from {plural(len(units.observations), 'row')}")
             fit = self.model.fit(units.observations, units.columns)
+            saved = self.exports.write(fit, arguments, [*map(units.table.name, self.model.by or ())], self.source.name)
             step("Working out each row's posterior")
             results = fit.table(level=self.level, lower_is_better=self.lower_is_better).select(RESULT_COLUMNS)
             frame = units.table.with_results(results)
@@ -70,13 +83,15 @@ class Job:
                 step("Writing")
                 deliver(frame, self.output, units.table)
         self._finish(units, fit, results, frame)
+        say_saved(saved)
 
     def _check_options(self) -> None:
         """Mistakes that should not have to wait for a long fit."""
         from shrinkwise.common.arrays import check_level
 
         check_level(self.level)
-        self.source.check_outputs(self.output, self.report)
+        self.source.check_outputs(self.output, self.report, *self.exports.paths())
+        self.model.check_outputs(self.output, self.report, *self.exports.paths())
 
     def _finish(self, units: Units, fit: "Fit", results: "pl.DataFrame", frame: "pl.DataFrame") -> None:
         if writes_to_pipe(self.output):

@@ -18,6 +18,7 @@ from shrinkwise.observations.readings import Readings
 
 SIZE_STEP = 0.2  # in log precision
 VALUE_STEP = 0.6  # in standard errors
+SIZE_MARKS, VALUE_MARKS = (0.005, 0.5, 0.995), (0.01, 0.5, 0.99)  # the quantiles that edges are set by
 _SIZE_BINS = 60  # a wider range of sizes gets longer steps, up to twice as long
 _VALUE_BINS = 100  # very precise rows get bins so wide that about this many hold nine in ten of them
 _TAIL_BINS = 15  # beyond the 1% and 99% points, bins widen by a factor e in this many
@@ -41,14 +42,21 @@ class Binning:
 
     @classmethod
     def plan(
-        cls, readings: Readings, counts: Array | None, placement: Placement | None, *, pivot: float, coarseness: float
+        cls,
+        readings: Readings,
+        counts: Array | None,
+        placement: Placement | None,
+        *,
+        pivot: float,
+        coarseness: float,
+        marks: list[Array] | None = None,
     ) -> "Binning":
-        """Edges that suit these rows, or a table of which they are a sample."""
+        """Edges that suit these rows, or a table of which they are a sample and `marks` are the quantiles."""
         if placement is not None:
             readings, _ = _at_nodes(readings, placement, pivot)
         values = readings.stabilise(readings.raw)
-        smallest, size_anchor, largest = np.log(quantiles(readings.precision, counts, [0.005, 0.5, 0.995]))
-        low, anchor, high = quantiles(values, counts, [0.01, 0.5, 0.99])
+        marks = marks or [quantiles(readings.precision, counts, SIZE_MARKS), quantiles(values, counts, VALUE_MARKS)]
+        (smallest, size_anchor, largest), (low, anchor, high) = np.log(marks[0]), marks[1]
         sizes = (largest - smallest) / SIZE_STEP
         size_step = SIZE_STEP * coarseness * np.clip(sizes / _SIZE_BINS, 1, 2)
         value_step = min(VALUE_STEP * coarseness * np.clip(np.sqrt(sizes / 25), 0.3, 1), 1.0)
@@ -159,10 +167,10 @@ def _at_nodes(readings: Readings, placement: Placement, pivot: float) -> tuple[R
 
 def _least_width(values: Array, widths: Array, typical: float) -> float:
     """The bin width that keeps bins few where rows are far more precise than they are spread."""
-    floor = typical * 2.0 ** np.floor(np.log2(widths.min() / typical))
-    while True:
-        affected = values[widths < 2 * floor]
-        filled = np.sort(np.unique(np.rint(affected / floor), return_counts=True)[1])[::-1]
-        if filled[:_VALUE_BINS].sum() >= 0.9 * len(affected) and len(affected) >= min(len(values), 3 * _VALUE_BINS):
-            return floor if floor > np.sort(widths)[len(affected) // 2] else 0.0
-        floor *= 2
+    floor, tried = 0.0, typical * 2.0 ** np.ceil(np.log2(widths.min() / typical))
+    while tried <= max(2 * widths.max(), floor):
+        filled = np.sort(np.unique(np.rint(values[widths <= tried] / tried), return_counts=True)[1])
+        tried *= 2
+        if filled[-_VALUE_BINS:].sum() < 0.9 * filled.sum():
+            floor = tried
+    return floor

@@ -120,11 +120,15 @@ def net_of_effects(table: Table, effects: Effects | None, sizes: Sizes) -> tuple
 
 
 def plan_bins(
-    readings: Readings, counts: Array | None, placement: Placement | None, pivot: float, coarseness: float
+    readings: Readings,
+    counts: Array | None,
+    placement: Placement | None,
+    pivot: float,
+    coarseness: float,
+    marks: list[Array] | None = None,
 ) -> Binning:
-    return Binning.plan(
-        readings, counts, placement, pivot=pivot, coarseness=coarseness * (1 if placement is None else 1.5)
-    )
+    coarseness *= 1 if placement is None else 1.5
+    return Binning.plan(readings, counts, placement, pivot=pivot, coarseness=coarseness, marks=marks)
 
 
 def _reduced(

@@ -69,6 +69,10 @@ class Table:
         cells = [str(cell) for cell in self.labels(column).drop_nulls().head(HINT_ROWS)]
         return sum(map(is_number, cells)) > sum(map(is_word, cells))
 
+    def is_as_drawn(self, values: pl.Series) -> bool:
+        """Whether these are a column's own numbers, and were not worked out from them."""
+        return any(values is read.values for read in self._read.values())
+
     def is_percent(self, column: str) -> bool:
         return self._numbers(column, whole=False).percent
 

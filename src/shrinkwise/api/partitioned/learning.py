@@ -16,11 +16,13 @@ from shrinkwise import families
 from shrinkwise.api.fit import Fit
 from shrinkwise.api.partitioned.units import Units
 from shrinkwise.api.shrink import check_frequencies, shrink
+from shrinkwise.common.arrays import Array
 from shrinkwise.common.threads import single_blas_thread
 from shrinkwise.empirical.binning import Binning, Tally
 from shrinkwise.empirical.doubts import se_comes_from_value
 from shrinkwise.empirical.finite import Problem
 from shrinkwise.empirical.learn import Learner, net_of_effects, plan_bins
+from shrinkwise.empirical.marks import Windows, exact_marks, merge_counts
 from shrinkwise.empirical.model import Model, Table
 from shrinkwise.empirical.notes import fit_notes
 from shrinkwise.empirical.prior import Prior
@@ -29,6 +31,8 @@ from shrinkwise.observations.estimates import Estimates
 from shrinkwise.tables.partitions.parts import fold
 from shrinkwise.tables.partitions.sampling import WEIGHT, draw_sample
 
+MOST_MATCHED_ROWS = 50_000_000  # a larger table has no in-memory answer to match, and is spared that pass
+FINEST = 0.1  # the coarseness of the bins for a family that would rather have none
 POOLED = 0  # a pool is known by the place of its model: the pooled one, and then those of the groups
 
 
@@ -114,13 +118,23 @@ def _with_corrected_effects(prior: Prior, samples: dict[int, Table], units: Unit
     return _with_models(prior, {pool: each.corrected(sums[pool]) for pool, each in corrections.items()})
 
 
+def _marks(prior: Prior, samples: dict[int, Table], units: Units) -> dict[int, tuple[float, list[Array]]]:
+    """The number of rows and the exact quantiles of each pool without effects, which so gets the in-memory cells."""
+    plain = {pool: rows for pool, rows in samples.items() if _models(prior)[pool].effects is None}
+    if not plain or units.census.rows > MOST_MATCHED_ROWS:
+        return {}
+    found = _over_pools(prior, units, {pool: Windows.plan(rows).count for pool, rows in plain.items()}, merge_counts)
+    return {pool: (counted[0][1].sum(), exact_marks(counted)) for pool, counted in found.items()}
+
+
 def _with_shapes(prior: Prior, samples: dict[int, Table], units: Units, learner: Learner) -> tuple[Prior, Problem]:
-    models, work = _models(prior), {}
+    models, work, marks = _models(prior), {}, _marks(prior, samples, units)
     for pool, rows in samples.items():
         effects = models[pool].effects
         readings, placement = net_of_effects(rows, effects, models[pool].sizes)
-        coarseness = learner.family.cell_coarseness(rows.total) or 0.1
-        binning = plan_bins(readings, rows.counts, placement, effects.centre if effects else 0.0, coarseness)
+        total, exact = marks.get(pool, (rows.total, None))
+        coarseness, pivot = learner.family.cell_coarseness(total) or FINEST, effects.centre if effects else 0.0
+        binning = plan_bins(readings, rows.counts, placement, pivot, coarseness, exact)
         work[pool] = partial(_reduce, models[pool], binning)
     changed, problems = {}, {}
     for pool, sums in _over_pools(prior, units, work, _Sums.merge).items():

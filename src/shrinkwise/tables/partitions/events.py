@@ -1,6 +1,7 @@
 """From one row an event or a vote to one row a unit, summed by key on the workers."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import dask
@@ -45,7 +46,7 @@ def summed(parts: Parts, roles: Roles, key: list[str]) -> tuple[Parts, Roles]:
         options, scale_notes = _scale(totals, options)
         notes += scale_notes
     arguments = dict(zip(roles_here, names, strict=True)) | options
-    finished = Parts(units.map(_finish, key, names, is_votes), parts.files, notes)
+    finished = Parts(units.map(_finish, key, names, is_votes, _whole(totals, is_votes)), parts.files, notes)
     return finished, replace(roles, kind=Ratings if is_votes else roles.kind, arguments=arguments)
 
 
@@ -85,6 +86,8 @@ def _totals(frame: pl.DataFrame, _: int, key: list[str]) -> pl.DataFrame:
     return frame.select(
         pl.col(_LOWEST).min(),
         pl.col(_HIGHEST).max(),
+        (_OBSERVED % 1 == 0).all(),
+        (_SIZE % 1 == 0).all(),
         lost=_LOST.sum(),
         unnamed=(~_is_named(key)).sum(),
         squares=(_SQUARES - _OBSERVED**2 / _SIZE).filter(several).sum(),
@@ -105,7 +108,14 @@ def _scale(totals: pl.DataFrame, options: dict[str, Any]) -> tuple[dict[str, Any
     return options | {"bounds": ends.bounds, "vote_sd": options.get("vote_sd") or pooled}, ends.notes
 
 
-def _finish(frame: pl.DataFrame, _: int, key: list[str], names: list[str], is_votes: bool) -> pl.DataFrame:
+def _whole(totals: pl.DataFrame, is_votes: bool) -> list[bool]:
+    """For each of the two sums, whether it is an integer throughout."""
+    return [totals[_SUMS[0]].all() and not is_votes, totals[_SUMS[1]].all()]
+
+
+def _finish(
+    frame: pl.DataFrame, _: int, key: list[str], names: list[str], is_votes: bool, whole: list[bool]
+) -> pl.DataFrame:
     observed = (_OBSERVED / _SIZE).clip(pl.col(_LOWEST), pl.col(_HIGHEST)).fill_nan(None) if is_votes else _OBSERVED
     units = frame.with_columns(pl.when(_is_named(key)).then(observed).alias(names[0]), _SIZE.alias(names[1]))
-    return units.drop(*_SUMS, _LOWEST, _HIGHEST)
+    return units.drop(*_SUMS, _LOWEST, _HIGHEST).cast(dict.fromkeys(compress(names, whole), pl.Int64))

@@ -15,10 +15,13 @@ import pyarrow.dataset as ds
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.files import PathLike
 from shrinkwise.common.threads import thread_map
+from shrinkwise.tables.layout import Grid
 from shrinkwise.tables.reading import read_table
 from shrinkwise.tables.records import PARQUET
+from shrinkwise.tables.table import Table
 from shrinkwise.tables.writing import WRITERS
 
+FIRST_ROWS = 50_000
 PIECE_ROWS = 1_000_000  # a file's row groups are read together up to this many rows
 
 
@@ -26,6 +29,7 @@ PIECE_ROWS = 1_000_000  # a file's row groups are read together up to this many 
 class Files:
     """The tables under `base`, in order of name, and the other files that were found there."""
 
+    given: Path
     base: Path
     paths: list[Path]
     skipped: list[Path]
@@ -44,7 +48,27 @@ class Files:
             raise InputError(f"{source} holds both Parquet and {others[0].name}. Choose one kind, as in '*.parquet'.")
         if not parquet and not others:
             raise InputError(f"{source} has no Parquet, CSV or JSON Lines files. Is the path right?")
-        return cls(base, parquet or others, sorted(set(visible) - known - set(others)), bool(parquet))
+        return cls(given, base, parquet or others, sorted(set(visible) - known - set(others)), bool(parquet))
+
+    def would_take(self, path: Path, *, as_table: bool) -> bool:
+        """Whether writing to `path` would replace one of these files, or add to them."""
+        target = path.expanduser().resolve()
+        if self.given.is_dir() and target.is_relative_to(self.base.resolve()):
+            return as_table or target in map(Path.resolve, self.paths)
+        return target in map(Path.resolve, self.paths) or (as_table and target.match(str(self.given)))
+
+
+def first_rows(files: Files, reading: Mapping[str, Any]) -> Table:
+    """Enough of the table to tell what its columns are."""
+    if not files.are_parquet:
+        with blaming(files.paths[0].name):
+            return read_table(files.paths[0], **reading)
+    for piece in parquet_pieces(files)[0]:
+        with blaming(piece.place):
+            frame = pl.DataFrame(piece.fragment.scanner(schema=piece.schema).head(FIRST_ROWS))
+        if frame.height:
+            return Table(Grid(frame.columns, frame, typed=True), decimal=None, exclude=(), keep_totals=True)
+    raise InputError(f"{files.given} has no rows. Did the export fail?")
 
 
 def _matches(pattern: Path) -> tuple[Path, Iterator[Path]]:

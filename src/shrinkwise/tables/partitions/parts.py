@@ -13,8 +13,7 @@ from dask.delayed import Delayed
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.wording import plural
 from shrinkwise.tables.names import find_name
-from shrinkwise.tables.partitions.files import Files, RowGroups, TextFile, blaming, parquet_pieces
-from shrinkwise.tables.reading import read_table
+from shrinkwise.tables.partitions.files import Files, RowGroups, TextFile, blaming, first_rows, parquet_pieces
 
 FAN_IN = 16  # results that one task merges
 Work = Callable[..., Any]
@@ -79,8 +78,7 @@ def open_parts(
         if reading:
             raise InputError(f"'{next(iter(reading))}' does not apply to partitioned Parquet. Filter it beforehand.")
         return Parts(_of_parquet(files, needed), files.paths, notes)
-    with blaming(files.paths[0].name):
-        first = read_table(files.paths[0], **reading)
+    first = first_rows(files, reading)
     _check_columns(needed, first.frame.columns)
     numeric = {**dict.fromkeys(filter(first.holds_numbers, either), False), **numeric}
     header, labels = first.frame.columns, [*labels, *either]

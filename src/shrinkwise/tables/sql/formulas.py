@@ -46,7 +46,7 @@ def shrunk(prior: Prior, inputs: Inputs, dialect: Dialect) -> Term:
     return when(noise.impossible, None, exp(mean) if prior.like.scale.log else mean)
 
 
-def score(prior: Prior, inputs: Inputs) -> Term:
+def score(prior: Prior, inputs: Inputs, prior_votes: float | None) -> Term:
     """The weighted rating (R v + C m) / (v + m)."""
     noise, votes = noise_of(prior.like, inputs), inputs.size
 
@@ -60,7 +60,8 @@ def score(prior: Prior, inputs: Inputs) -> Term:
 
     def weighted(model: Model) -> Term:
         assert model.score is not None
-        return (noise.observed * votes + centre(model) * model.score.votes) / (votes + model.score.votes)
+        weight = model.score.votes if prior_votes is None else float(prior_votes)
+        return (noise.observed * votes + centre(model) * weight) / (votes + weight)
 
     without_votes = when(noise.impossible, None, _by_group(prior, inputs, centre))
     return when(noise.usable, _by_group(prior, inputs, weighted), without_votes)

@@ -15,7 +15,7 @@ from shrinkwise.empirical.prior import Prior
 from shrinkwise.observations.measured import Measured
 from shrinkwise.tables.sql.algebra import Column, Formula, Label, Term, ln, named, number, when
 
-_FURTHER = {"estimates": ("df", "low", "high", "level"), "ratings": ("stars",)}
+_FURTHER = {"estimates": ("df", "low", "high", "level"), "ratings": ("stars", "prior_votes")}
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def _two_columns(like: Measured, columns: Mapping[str, Any], df: Any) -> tuple[T
         return _term(columns.get(role, role), role)
 
     if "stars" in columns:
-        if len(columns) > 1 or isinstance(columns["stars"], str) or len(columns["stars"]) < 2:
+        if {"mean", "votes"} & set(columns) or isinstance(columns["stars"], str) or len(columns["stars"]) < 2:
             raise InputError("'stars' is a list of two or more columns, in place of 'mean' and 'votes'.")
         return _from_stars(like, [_term(name, "stars") for name in columns["stars"]])
     if not (like.scale.log or {"low", "high", "level"} & set(columns)):

@@ -45,7 +45,7 @@ def statement(
     if score:
         if prior.like.scale.bounds is None:
             raise InputError(f"Only ratings have a 'score'. Order {prior.like.kind} by the shrunk value.")
-        term, exact = formulas.score(prior, inputs), True
+        term, exact = formulas.score(prior, inputs, columns.get("prior_votes")), True
         error, checked = 1e-13 * max(map(abs, prior.like.scale.bounds)), "any ratings"
     else:
         term, exact = formulas.shrunk(prior, inputs, spelling), formulas.is_conjugate(prior, inputs)

@@ -1,0 +1,61 @@
+"""The options that send a table command to Dask, and the cluster that it then runs on."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Annotated
+
+from shrinkwise.cli.exports import production
+from shrinkwise.common.errors import InputError
+
+CONNECT_SECONDS, WORKER_SECONDS = 10, 120
+
+
+@dataclass(frozen=True)
+class Cluster:
+    key: Annotated[
+        list[str] | None, production("With one row an event: sum them by this column. Repeatable.", metavar="COL")
+    ] = None
+    scheduler: Annotated[
+        str | None, production("A Dask scheduler. By default a folder or glob gets a local one.", metavar="ADDRESS")
+    ] = None
+
+    def is_needed(self, file: str) -> bool:
+        from shrinkwise.tables.partitions.description import is_many_files
+
+        return bool(self.key or self.scheduler) or is_many_files(file)
+
+    @contextmanager
+    def connected(self, parts: int) -> Iterator[None]:
+        """A local cluster has a process for each core or part, and can be reached from this machine only."""
+        import dask
+        from distributed import Client, KilledWorker, LocalCluster
+
+        from shrinkwise.common.threads import cores
+
+        with ExitStack() as stack:
+            stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}))
+            cluster = self.scheduler or stack.enter_context(
+                LocalCluster(
+                    n_workers=min(cores(), parts),
+                    threads_per_worker=1,
+                    host="127.0.0.1",
+                    dashboard_address=None,
+                    scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # its health checks are served regardless
+                    silence_logs=logging.CRITICAL,
+                )
+            )
+            try:
+                stack.enter_context(Client(cluster, timeout=CONNECT_SECONDS)).wait_for_workers(1, WORKER_SECONDS)
+            except (OSError, ValueError) as error:
+                raise InputError(
+                    f"No Dask scheduler with workers answers at {cluster}. Is it running, at an address like "
+                    "tcp://host:8786?"
+                ) from error
+            try:
+                yield
+            except KilledWorker as error:
+                raise InputError(
+                    "Workers keep dying on one part. Is a file or row group too large for them?"
+                ) from error

@@ -1,0 +1,151 @@
+"""A table command on a folder or a glob. The first rows settle the columns, and Dask's workers do the rest."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from shrinkwise.api.partitioned.fit import PartitionedFit
+from shrinkwise.api.partitioned.scoring import Summary
+from shrinkwise.api.shrink import shrink
+from shrinkwise.cli.columns import Columns
+from shrinkwise.cli.exports import say_saved
+from shrinkwise.cli.files import STANDARD_STREAM, deliver, writes_to_pipe
+from shrinkwise.cli.leaders import SHOWN_GROUPS, Leaders
+from shrinkwise.cli.terminal import console, plain, print_notes, progress, say
+from shrinkwise.common.arrays import check_level
+from shrinkwise.common.errors import InputError
+from shrinkwise.common.wording import plural
+from shrinkwise.tables.layout import Grid
+from shrinkwise.tables.partitions.description import Partitioned
+from shrinkwise.tables.partitions.files import Files, blaming, first_rows
+from shrinkwise.tables.partitions.folder import check_folder
+from shrinkwise.tables.table import Table
+
+if TYPE_CHECKING:
+    from shrinkwise.cli.shrinking import Job, Units
+
+MOST_GATHERED = 10_000_000  # rows that are brought together for one file or a pipe
+ONE_EACH = ("trials", "events")  # with --key and no such column, each row counts once
+READING = ("sheet", "encoding", "decimal", "exclude", "keep_totals")
+
+
+def run(job: "Job", read: Callable[[Table], "Units"]) -> None:
+    files = _checked_files(job)
+    with progress(f"Reading {job.source.name}") as step:
+        data, names, notes = _described(job, files, read)
+        with job.cluster.connected(len(files.paths) if not files.are_parquet else 2**16):
+            step(f"Learning the prior from {plural(len(files.paths), 'file')}")
+            fit = _fitted(job, data, names)
+            saved = job.exports.write(fit, dict(fit.units.roles.arguments), names["by"], files.base.name)
+            step(f"Working out the posteriors of {plural(fit.units.census.rows, 'row')}")
+            summary, frame = _results(job, fit)
+    if frame is not None:
+        deliver(frame, job.output)
+    if not writes_to_pipe(job.output):
+        _show(job, fit, summary, names["label"])
+        rows = plural(summary.rows, "row")
+        saved.append(f"{rows} to {job.output}." if job.output else f"no rows. --output FOLDER writes all {rows}.")
+    say("Prior", str(fit.prior), style="cyan")
+    print_notes([*notes, *fit.notes, *summary.notes])
+    say_saved(saved)
+
+
+def _is_folder(output: Path | None) -> bool:
+    return output is not None and not writes_to_pipe(output) and (output.is_dir() or not output.suffix)
+
+
+def _checked_files(job: "Job") -> Files:
+    """The input, once all mistakes that need not wait for a cluster are ruled out."""
+    if job.source.file == STANDARD_STREAM:
+        raise InputError("--key and --scheduler need a file, a folder or a glob: workers cannot read standard input.")
+    if job.report:
+        raise InputError("--report needs a table that fits in one process. Run it on one file, with --use-prior.")
+    check_level(job.level)
+    files, exports = Files.find(job.source.file), job.exports.paths()
+    outputs = [path for path in (job.output, *exports) if path and not writes_to_pipe(path)]
+    job.source.check_outputs(None if _is_folder(job.output) else job.output, *exports)
+    job.model.check_outputs(*outputs)
+    for path in outputs:
+        if files.would_take(path, as_table=path == job.output):
+            raise InputError(f"{path} would lie among the input. Choose another place.")
+    if job.output and _is_folder(job.output):
+        target = check_folder(job.output, files.paths)
+        if any(path.resolve().is_relative_to(target) for path in exports):
+            raise InputError(f"{job.output} holds only the rows. Save the prior and the SQL beside it.")
+    return files
+
+
+def _described(
+    job: "Job", files: Files, read: Callable[[Table], "Units"]
+) -> tuple[Partitioned, dict[str, Any], list[str]]:
+    """The data; the names of the other columns as the files spell them; and notes on the choices."""
+    reading = {name: value for name in READING if (value := getattr(job.source, name))}
+    table = first_rows(files, reading)
+    ones = [role for role in ONE_EACH if job.cluster.key and not Columns(table).offers(role)]
+    if ones:
+        frame = table.frame.with_columns(**dict.fromkeys(ones, 1))
+        table = Table(
+            Grid(frame.columns, frame, typed=table.has_types),
+            decimal=table.decimal,
+            exclude=(),
+            keep_totals=files.are_parquet,
+        )
+    with blaming(str(files.paths[0].relative_to(files.base))):
+        units = read(table)
+    columns = units.votes or units.columns
+    assert columns.recipe is not None
+    given = columns.recipe.arguments("Partitioned input")
+    arguments = {role: 1 if role in ones and value == role else value for role, value in given.items()}
+    lists = {"by": job.model.by, "covariates": job.model.covariate, "label": job.label, "key": job.cluster.key}
+    names: dict[str, Any] = {role: typed and [table.name(name) for name in typed] for role, typed in lists.items()}
+    names["frequencies"] = job.model.frequencies and table.name(job.model.frequencies)
+    names["label"] = names["key"] or ([given["item"]] if units.votes else names["label"] or columns.label())
+    data = Partitioned(job.source.file, columns.recipe.kind, key=names["key"], reading=reading, **arguments)
+    counted = [f"Each row counts as one of the {role}." for role in ones if given.get(role) == role]
+    return data, names, counted or [*columns.notes, *units.notes]
+
+
+def _fitted(job: "Job", data: Partitioned, names: dict[str, Any]) -> PartitionedFit:
+    model, conditions = job.model, {"by": names["by"], "covariates": names["covariates"]}
+    if model.saved is not None:
+        return model.saved.apply(data, **conditions)  # type: ignore[arg-type,return-value]
+    return shrink(data, frequencies=names["frequencies"], **conditions, **model.options)  # type: ignore[return-value]
+
+
+def _results(job: "Job", fit: PartitionedFit) -> tuple[Summary, pl.DataFrame | None]:
+    """The summary, and the rows themselves if this process is to write them."""
+    import dask
+
+    options: dict[str, Any] = {"level": job.level, "lower_is_better": job.lower_is_better}
+    if job.output and _is_folder(job.output):
+        return fit.write(job.output, top=job.top, **options), None
+    if not (job.output or writes_to_pipe(job.output)):
+        return fit.summary(top=job.top, **options), None
+    if (rows := fit.units.census.rows) > MOST_GATHERED:
+        raise InputError(f"{rows:,} rows are too many for one file or a pipe. Give --output FOLDER, with no ending.")
+    frame = pl.concat(dask.compute(*fit.frames(**options)), how="vertical_relaxed")
+    return Summary.of(frame, fit.units.roles, job.top), frame
+
+
+def _show(job: "Job", fit: PartitionedFit, summary: Summary, label: list[str]) -> None:
+    roles, like, screen = fit.units.roles, fit.prior.like, console()
+    observations = fit.apply(roles.observations(summary.leaders), **roles.conditions(summary.leaders)).observations
+    rows = summary.leaders.select("^shrunk(_.*)?$").with_columns(
+        label=replace(roles, by=label).groups(summary.leaders), group=None, raw=observations.raw, size=observations.size
+    )
+    size_name = roles.arguments.get(like.size_name)
+    size_name = size_name if isinstance(size_name, str) else like.size_name
+    votes = fit.prior.pooled.score and fit.prior.pooled.score.votes
+    screen.print(f"{plain(job.source.file)}: {like.kind}, {plural(summary.rows, 'row')}\n", style="bold")
+    groups = roles.groups(summary.leaders)
+    shown = [None] if groups is None else groups.unique().sort(nulls_last=True).to_list()
+    for group in shown[:SHOWN_GROUPS]:
+        if groups is not None:
+            screen.print(plain("No group" if group is None else group), style="bold")
+        members = rows if groups is None else rows.filter(groups.eq_missing(group))
+        Leaders(members, " / ".join(label), size_name, job.level, job.top, job.lower_is_better, votes).print(screen)
+    if len(shown) > SHOWN_GROUPS:
+        screen.print(f"The output has {plural(len(shown) - SHOWN_GROUPS, 'group')} more.\n", style="dim")
