@@ -4,6 +4,7 @@ import io
 import lzma
 import zipfile
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -107,6 +108,16 @@ def test_stray_quotes_stay_in_their_cells():
         '7" single',
     ]
     assert read('name\tn\n"Weird" Al\t1\n"Open\t2\nLP\t3\n').frame["name"].to_list() == ['"Weird" Al', '"Open', "LP"]
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_stray_quotes_never_lose_a_row(separator):
+    rng = np.random.default_rng(0)
+    labels = ["plain", "plain", '12" single', 'six foot 2"', 'a "b" c', 'O"Brien'] + ['"Open'] * (separator == "\t")
+    for _ in range(60):
+        rows = [[str(row), rng.choice(labels), "5", rng.choice(labels)] for row in range(rng.integers(2, 9))]
+        table = read("\n".join(map(separator.join, [["id", "name", "n", "remark"], *rows])) + "\n")
+        assert table.frame.rows() == list(map(tuple, rows))
 
 
 def test_json_as_python_writes_it():

@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 
 import polars as pl
@@ -87,18 +88,28 @@ def _merit(head: str, separator: str) -> tuple[int, int]:
 
 
 def _parse(data: bytes, separator: str, skip_lines: int, width: int, *, padded: bool) -> pl.DataFrame:
-    """The header and all below it. Polars is quick but strict; stray quotes and ragged rows take the slow road."""
+    """The header and all below it. Many TSV writers never quote, so there a quote may be only a character."""
+    if separator != "\t" or b'"' not in data:
+        return _parse_quoted(data, separator, skip_lines, width, padded=padded)
+    with suppress(InputError):
+        grid = _parse_quoted(data, separator, skip_lines, width, padded=padded)
+        tab_in_cell = any(column.str.contains("\t", literal=True).any() for column in grid)
+        if not (tab_in_cell and _lines_are_rows(data, skip_lines, width)):
+            return grid
+    return _parse_slowly(data, separator, skip_lines, width, quoted=False)
+
+
+def _lines_are_rows(data: bytes, skip_lines: int, width: int) -> bool:
+    """Whether the tabs line up with no regard to quotes. Then quotes that span a tab are strays that paired up."""
+    return all(line.count(b"\t") == width - 1 for line in islice(io.BytesIO(data), skip_lines, None) if line.strip())
+
+
+def _parse_quoted(data: bytes, separator: str, skip_lines: int, width: int, *, padded: bool) -> pl.DataFrame:
+    """Polars is quick but strict; stray quotes and ragged rows take the slow road."""
     if separator != " " and not padded:
-        try:
+        with suppress(pl.exceptions.PolarsError):
             return pl.read_csv(data, separator=separator, has_header=False, skip_lines=skip_lines, infer_schema=False)
-        except pl.exceptions.PolarsError:
-            pass
-    try:
-        return _parse_slowly(data, separator, skip_lines, width, quoted=True)
-    except InputError:
-        if separator != "\t":
-            raise
-        return _parse_slowly(data, separator, skip_lines, width, quoted=False)  # many TSV writers never quote
+    return _parse_slowly(data, separator, skip_lines, width, quoted=True)
 
 
 def _parse_slowly(data: bytes, separator: str, skip_lines: int, width: int, *, quoted: bool) -> pl.DataFrame:
