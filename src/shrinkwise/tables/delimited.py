@@ -100,8 +100,9 @@ def _parse(data: bytes, separator: str, skip_lines: int, width: int, *, padded: 
 
 
 def _lines_are_rows(data: bytes, skip_lines: int, width: int) -> bool:
-    """Whether the tabs line up with no regard to quotes. Then quotes that span a tab are strays that paired up."""
-    return all(line.count(b"\t") == width - 1 for line in islice(io.BytesIO(data), skip_lines, None) if line.strip())
+    """Whether no quote is escaped and every line has its tabs. Then quotes that span a tab are strays, paired up."""
+    lines = filter(bytes.strip, islice(io.BytesIO(data), skip_lines, None))
+    return b'""' not in data and all(line.count(b"\t") == width - 1 for line in lines)
 
 
 def _parse_quoted(data: bytes, separator: str, skip_lines: int, width: int, *, padded: bool) -> pl.DataFrame:
