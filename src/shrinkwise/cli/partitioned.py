@@ -127,6 +127,9 @@ def _results(job: "Job", fit: PartitionedFit) -> tuple[Summary, pl.DataFrame | N
     if (rows := fit.units.census.rows) > MOST_GATHERED:
         raise InputError(f"{rows:,} rows are too many for one file or a pipe. Give --output FOLDER, with no ending.")
     frame = pl.concat(dask.compute(*fit.frames(**options)), how="vertical_relaxed")
+    if fit.units.parts.are_text:  # each file's counts were read as floats, in case another's are not whole
+        counts = [name for name, counted in fit.units.roles.numeric.items() if counted and (frame[name] % 1 == 0).all()]
+        frame = frame.cast(dict.fromkeys(counts, pl.Int64))
     return Summary.of(frame, fit.units.roles, job.top), frame
 
 

@@ -23,6 +23,7 @@ _SIZE_BINS = 60  # a wider range of sizes gets longer steps, up to twice as long
 _VALUE_BINS = 100  # very precise rows get bins so wide that about this many hold nine in ten of them
 _TAIL_BINS = 15  # beyond the 1% and 99% points, bins widen by a factor e in this many
 _OFFSET_STEP, _SCALE_STEP, _DF_STEP = 0.5, 0.25, 0.04
+_MANY_ROWS = 200_000
 _SAMPLE, _BLOCK = 2**13, 2**17
 
 
@@ -155,8 +156,22 @@ class Tally:
         if isinstance(readings, StudentReadings):
             readings = replace(readings, df=1 / np.maximum(self.means["inverse_df"][bins], 1e-300))
         placed = {name: self.means[name][bins] for name in ("size", "offset", "log_scale") if name in self.means}
+        if self.counts.sum() > _MANY_ROWS:
+            readings, precision = _settled(readings), _rounded(precision, precision)
         placement = Placement(**({"size": np.log(precision[bins])} | placed))
         return Cells(readings, (self.counts / (1 + split))[bins], placement, (relative > 0.5)[bins])
+
+
+def _settled(readings: Readings) -> Readings:
+    """Without the last digits, which depend on the order of the sums and can send a long search another way."""
+    se = np.sqrt(readings.family.slope(readings.raw) / readings.precision)
+    return replace(readings, raw=_rounded(readings.raw, se), precision=_rounded(readings.precision, readings.precision))
+
+
+def _rounded(values: Array, unit: Array) -> Array:
+    """To about a ten-millionth of `unit`."""
+    step = np.ldexp(1.0, np.frexp(0.7 * unit)[1] - 24)
+    return np.rint(values / step) * step
 
 
 def _at_nodes(readings: Readings, placement: Placement, pivot: float) -> tuple[Readings, Array]:

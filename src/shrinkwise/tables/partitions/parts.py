@@ -27,6 +27,10 @@ class Parts:
     files: Sequence[Path] = ()
     notes: tuple[str, ...] = ()
 
+    @property
+    def are_text(self) -> bool:
+        return isinstance(self.pieces, list) and isinstance(self.pieces[0], TextFile)
+
     def map(self, work: Work, *shared: Any, columns: Sequence[str] | None = None) -> list[Delayed]:
         """work(frame, its number, *shared) for each part, read with only these columns. `shared` may be delayed."""
         held = [dask.delayed(item, traverse=False) for item in ([work], *shared)]

@@ -14,7 +14,7 @@ from shrinkwise.empirical.prior import Prior
 from shrinkwise.empirical.sizes import CURVES
 from shrinkwise.observations.estimates import LARGEST
 from shrinkwise.observations.normal_noise import EXACT, PARTS
-from shrinkwise.tables.sql.algebra import Term, absolute, all_of, clip, equal, exp, ln, lookup, named, sqrt, when
+from shrinkwise.tables.sql.algebra import Term, absolute, all_of, clip, equal, exp, least, ln, lookup, named, sqrt, when
 from shrinkwise.tables.sql.dialects import Dialect
 from shrinkwise.tables.sql.inputs import Inputs
 from shrinkwise.tables.sql.noise import Noise, Normal, noise_of
@@ -96,7 +96,7 @@ def _conjugate_mean(prior: Prior, model: Model, inputs: Inputs, noise: Noise) ->
     component = Placement([model], 0.0, inputs, noise).component(
         only.location[0], only.variance[0], only.centre_trend[0], only.spread_trend[0]
     )
-    return _within_bounds(prior, noise.mean(*component))
+    return _mean(prior, noise, *component)
 
 
 def _mixture_mean(prior: Prior, inputs: Inputs, noise: Noise) -> Average:
@@ -119,7 +119,7 @@ def _mixture_mean(prior: Prior, inputs: Inputs, noise: Noise) -> Average:
         listed["member"],
         listed["probability"],
         log_weight + noise.log_marginal(*component),
-        _within_bounds(prior, noise.mean(*component)),
+        _mean(prior, noise, *component),
     )
 
 
@@ -140,6 +140,10 @@ def _components(ensemble: Ensemble, model: int) -> dict[str, Array]:
     return columns
 
 
-def _within_bounds(prior: Prior, mean: Term) -> Term:
-    bounds = prior.like.scale.bounds
-    return mean if bounds is None else clip(mean, *bounds)
+def _mean(prior: Prior, noise: Noise, centre: Term, variance: Term) -> Term:
+    """Under one component. A rating is kept inside its bounds, as `Scale.present` keeps it."""
+    if prior.like.scale.bounds is None:
+        return noise.mean(centre, variance)
+    low, high = prior.like.scale.bounds
+    margin = named("margin", least(sqrt(variance / (1 + variance * noise.precision)) / 2, 0.15 * (high - low)))
+    return clip(noise.mean(centre, variance), low + margin, high - margin)

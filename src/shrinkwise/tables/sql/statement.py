@@ -63,7 +63,7 @@ def _check_size(prior: Prior) -> None:
     entries = sum(map(_entries, (prior.pooled, *prior.own.values())))
     if entries > MOST_ENTRIES:
         raise InputError(
-            f"The prior has {entries:,} components, groups and levels, and SQL is written for {MOST_ENTRIES:,}. {advice}"
+            f"The prior has {entries:,} components, groups and levels; the limit for SQL is {MOST_ENTRIES:,}. {advice}"
         )
     if prior.pooled.effects and len(prior.pooled.effects.slopes.names) > MOST_NUMERIC_COVARIATES:
         raise InputError(f"SQL is written for at most {MOST_NUMERIC_COVARIATES} numeric covariates. {advice}")
