@@ -4,6 +4,7 @@ from functools import partial
 
 from shrinkwise.common.wording import plural
 from shrinkwise.frequentist.comparison import ComparisonRecord
+from shrinkwise.frequentist.interval import percent
 from shrinkwise.report.comparison_plot import figure_options, plot_comparison
 from shrinkwise.report.listing import Column, Listing
 from shrinkwise.report.page import Page, Picture, Section
@@ -25,10 +26,13 @@ def comparison_page(comparison: ComparisonRecord, title: str | None, command: st
     caption = "Each method's interval, about the estimate."
     picture = Picture(partial(plot_comparison, comparison), caption, figure_options(comparison)["figsize"])
     sections = [
-        Section("Intervals", listing=Listing(columns), pictures=[picture]),
+        Section(f"{percent(comparison.level)} intervals", listing=Listing(columns), pictures=[picture]),
         *([Section("Checks and notes", items=comparison.notes)] if comparison.notes else []),
         Section("Method", METHOD, code=command),
     ]
     subtitle = f"{plural(comparison.rows, 'row')} of {', '.join(comparison.columns)}"
-    finding = [comparison.verdict, f"Below are {comparison.title}."]
+    finding = [
+        f"The {comparison.statistic} is estimated as {comparison.shown(comparison.estimate)}.",
+        comparison.verdict,
+    ]
     return Page(title or f"How accurate is the {comparison.statistic}?", subtitle, finding, sections)

@@ -3,27 +3,24 @@
 import textwrap
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from shrinkwise.frequentist.comparison import BAYES, FREQUENTIST, NO_MODEL, ComparisonRecord
+from shrinkwise.report.style import BLUE, INK, VERMILION, axes_or_new
 
-# Okabe and Ito's blue and vermilion, with markers that tell the schools apart in grey too.
 STYLES: dict[str, dict[str, Any]] = {
-    FREQUENTIST: {"color": "#0072B2", "marker": "s"},
-    BAYES: {"color": "#D55E00", "marker": "o"},
+    FREQUENTIST: {"color": BLUE, "marker": "s"},
+    BAYES: {"color": VERMILION, "marker": "o"},
 }
-INK = "#444444"
 MARGIN = 0.2
 CAPTION_WIDTH = 85
 
 
 def plot_comparison(comparison: ComparisonRecord, ax: Axes | None = None) -> Axes:
     """Draw each method's interval, coloured by school, with the estimate as a dashed line."""
-    if ax is None:
-        _, ax = plt.subplots(**figure_options(comparison))
+    ax = axes_or_new(ax, figure_options(comparison)["figsize"])
     ax.set_xlim(_span(comparison))
     for height, name in enumerate(comparison):
         _draw_interval(ax, comparison, name, height)

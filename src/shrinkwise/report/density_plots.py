@@ -2,67 +2,83 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from scipy import special
+from scipy import ndimage, special
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.wording import one_line
 from shrinkwise.distributions.posterior import Posterior
 from shrinkwise.empirical.check import Check
-from shrinkwise.report.marks import outside, remark, set_axis
-from shrinkwise.report.style import BLUE, GREEN, GREY, INK, ORANGE, PALE, RAW, VERMILION, finish, span
+from shrinkwise.report.marks import legend_on_top, outside, remark, set_axis
+from shrinkwise.report.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PALE,
+    PALE_BLUE,
+    PALE_VERMILION,
+    RAW,
+    SHRUNK,
+    finish,
+    span,
+)
 from shrinkwise.report.view import View
 
-_CURVE_POINTS = 120
-_CDF_BUDGET = 2500  # rows times components whose cdf is worked out at each point of a curve
-_TALLEST = 3.5  # times the tallest bar, above which a spike of the prior is cut off
+_CURVE_POINTS = 160
+_NARROWEST = 0.05  # of the axis, that a curve spans
+_SMOOTHING = 0.13  # interquartile ranges
+_CDF_BUDGET = 1500  # rows times components whose cdf is worked out at each point of a curve
+_CANDIDATES = 300
+_TALLEST = 3.5  # times the height of the rest, above which a spike of the prior is cut off
 _BAND_STYLES = [(INK, "o", 2.0), (ORANGE, "v", 1.0), (GREEN, "s", 1.0), (BLUE, "^", 1.0)]
 
 
 def draw_prior(view: View, ax: Axes) -> None:
     """The raw values, and the rows' priors averaged: the true values as they are thought to spread."""
-    raw, weights = view.raw[view.sample], view.weights(view.sample)
-    edges = _bin_edges(view.linear(raw), weights.sum())
-    shares = np.histogram(view.linear(raw), edges, weights=weights)[0] / weights.sum()
-    rows = _representatives(view)
-    tails = view.linear(view.priors(rows).quantile([[0.05], [0.95]]))
-    ends = min(edges[0], np.median(tails[0])), max(edges[-1], np.median(tails[1]))
-    middles, density = _curve(view, view.priors(rows), ends)
-    bars, shown = shares / np.diff(edges), np.exp if view.log else np.asarray
-    ax.stairs(
-        bars, shown(edges), fill=True, facecolor="#F3CDB0", edgecolor=VERMILION, linewidth=0.7, label="raw values"
-    )
+    rows = np.flatnonzero(view.has_data)
+    raw, weights = view.linear(view.raw[rows]), view.weights(rows)
+    edges = _bin_edges(view.linear(view.raw[view.sample]), weights.sum())
+    bars = np.histogram(raw, edges, weights=weights)[0] / weights.sum() / np.diff(edges)
+    priors = view.priors(_representatives(view))
+    low, high = np.median(_linear_quantiles(view, priors, 0.02), axis=1)
+    ends = min(edges[0], low), max(edges[-1], high)
+    middles, density = _curve(view, priors, ends)
+    ax.stairs(bars, view.shown(edges), fill=True, facecolor=PALE_VERMILION, label="raw values")
+    density = np.minimum(density, _TALLEST * bars.max())
     ax.plot(middles, density, color=BLUE, linewidth=2, label="true values (the prior)")
-    set_axis(ax, "x", tuple(shown(ends)), log=view.log)
-    ax.set(ylim=(0, 1.25 * np.clip(density.max(), bars.max(), _TALLEST * bars.max())), yticks=[])
-    remark(ax, drawn=len(raw), of=int(view.has_data.sum()), hidden=int(outside(view.linear(raw), ends).sum()))
-    finish(ax, "The prior over the data", view.quantity, "density")
+    set_axis(ax, "x", tuple(view.shown(np.array(ends))), log=view.log)
+    ax.set(ylim=(0, 1.03 * max(density.max(), bars.max())), yticks=[])
+    remark(ax, drawn=len(raw), of=len(raw), hidden=int(outside(raw, ends).sum()))
+    finish(ax, "The prior over the data", view.quantity, "density", legend=None)
+    legend_on_top(ax, rows=1)
 
 
 def draw_unit(view: View, ax: Axes, row: int) -> None:
     """One row's prior, its raw value, and the posterior that comes of them."""
     rows = np.array([row])
     prior, posterior, (raw, shrunk, low, high) = view.priors(rows), view.posterior.take(rows), view.estimates(rows)
-    reach = view.linear(
-        np.r_[prior.quantile([[0.02], [0.98]])[:, 0], posterior.quantile([[0.001], [0.999]])[:, 0], raw]
-    )
-    margin = 0.08 * (np.nanmax(reach) - np.nanmin(reach) or abs(reach[0]) or 1)
-    ends = np.nanmin(reach) - margin, np.nanmax(reach) + margin
-    ax.plot(*_curve(view, prior, ends), color=GREY, linewidth=1.6, linestyle="--", label="prior")
-    middles, density = _curve(view, posterior, ends, finer=view.linear(posterior.quantile([[0.001], [0.999]])[:, 0]))
+    reach = np.r_[_linear_quantiles(view, prior, 0.02)[:, 0], _linear_quantiles(view, posterior, 0.005)[:, 0]]
+    reach = np.r_[reach, view.linear(raw)] if view.has_data[row] else reach
+    margin = 0.08 * (np.ptp(reach) or abs(reach[0]) or 1)
+    ends = reach.min() - margin, reach.max() + margin
+    ax.plot(*_curve(view, prior, ends), color=INK, linewidth=1.2, linestyle="--", zorder=3, label="prior")
+    middles, density = _curve(view, posterior, ends)
     ax.plot(middles, density, color=BLUE, linewidth=2, label="posterior")
     inside = (middles >= low) & (middles <= high)
-    ax.fill_between(middles, density, where=inside, color="#C2DDED", lw=0, label=f"{100 * view.level:g}% interval")
+    ax.fill_between(middles, density, where=inside, color=PALE_BLUE, lw=0, label=f"{100 * view.level:g}% interval")
     if view.has_data[row]:
         ax.plot(raw, [0], markersize=8, markeredgewidth=1.6, clip_on=False, zorder=4, label="raw", **RAW)
-    ax.plot(shrunk, [0], "o", color=BLUE, markersize=7, clip_on=False, zorder=4, label="shrunk")
-    set_axis(ax, "x", tuple(np.exp(ends) if view.log else ends), log=view.log)
-    ax.set(ylim=(0, 1.15 * ax.get_ylim()[1]), yticks=[])
-    finish(ax, one_line(view.label(row), 45), view.quantity, "density")
+    ax.plot(shrunk, [0], markersize=7, clip_on=False, zorder=4, label="shrunk", **SHRUNK)
+    set_axis(ax, "x", tuple(view.shown(np.array(ends))), log=view.log)
+    ax.set(ylim=(0, 1.1 * min(ax.get_ylim()[1], _TALLEST * density.max())), yticks=[])
+    finish(ax, f"Prior and posterior: {one_line(view.label(row), 24)}", view.quantity, "density")
 
 
 def draw_check(check: Check, ax: Axes) -> None:
     """For each range of residuals, how many more rows it holds than the model expects, in sds."""
-    ax.axhspan(-2, 2, color=PALE, linewidth=0, label="chance")
+    ax.axhspan(-2, 2, color=PALE, linewidth=0)
+    ax.annotate("chance", (-3.5, 1.9), va="top", size="x-small", color=INK)
     ax.axhline(0, color=GREY, linewidth=0.8)
     reach = 3.0
     for band, (colour, marker, width) in zip(check.bands, _BAND_STYLES, strict=False):
@@ -71,25 +87,33 @@ def draw_check(check: Check, ax: Axes) -> None:
         ax.plot(special.ndtri(shares), excess, color=colour, marker=marker, ms=4, linewidth=width, label=band.name)
         reach = max(reach, np.abs(excess).max())
     ax.set_xticks(special.ndtri([0.001, 0.05, 0.5, 0.95, 0.999]), ["0.1%", "5%", "50%", "95%", "99.9%"])
-    ax.set(xlim=(-3.6, 3.6), ylim=(-1.1 * reach, 1.75 * reach))
+    ax.set(xlim=(-3.6, 3.6), ylim=(-1.1 * reach, 1.1 * reach))
     title = f"Model check: {'passed' if check.passed else 'failed'}"
-    finish(ax, title, "where a raw value falls among the model's", "excess of rows, in sds", legend=None)
-    ax.legend(loc="upper center", ncols=2, fontsize="small", frameon=False, labelcolor=INK, borderaxespad=0)
+    finish(ax, title, "a row's place among simulated ones", "excess of rows, in sds", legend=None)
+    legend_on_top(ax, rows=2)
 
 
-def _curve(view: View, units: Posterior, ends: tuple[float, float], finer: Array | None = None) -> tuple[Array, Array]:
+def _linear_quantiles(view: View, units: Posterior, tail: float) -> Array:
+    """Of shape (2, units): the points that leave `tail` below and above."""
+    return view.linear(units.quantile([[tail], [1 - tail]]))
+
+
+def _curve(view: View, units: Posterior, ends: tuple[float, float]) -> tuple[Array, Array]:
     """The units' average density, from differences of the cdf so that point masses show. Ratios are taken in logs."""
-    edges = np.linspace(*ends, _CURVE_POINTS)
-    if finer is not None and np.ptp(finer) > 1e-3 * np.ptp(ends):
-        edges = np.r_[edges[edges < finer[0]], np.linspace(*finer, _CURVE_POINTS), edges[edges > finer[1]]]
-    shown = np.exp if view.log else np.asarray
-    masses = np.diff(units.cdf(shown(edges)[:, None]).mean(axis=1))
-    return shown((edges[1:] + edges[:-1]) / 2), masses / np.diff(edges)
+    low, high = np.clip(_linear_quantiles(view, units, 2e-4), *ends)
+    slack = max(_NARROWEST * np.ptp(ends) - (high.max() - low.min()), 0) / 2
+    edges = np.linspace(low.min() - slack, high.max() + slack, _CURVE_POINTS)
+    cdf = units.cdf(view.shown(edges)[:, None]).mean(axis=1)
+    masses = np.diff(cdf)
+    if len(view.prior.pooled.ensemble.members) > 1:  # draws of an uncertain prior, whose bumps mean nothing
+        masses = ndimage.gaussian_filter1d(masses, _SMOOTHING * np.ptp(np.searchsorted(cdf, [0.25, 0.75])) + 1e-3)
+    return view.shown((edges[1:] + edges[:-1]) / 2), masses / np.diff(edges)
 
 
 def _representatives(view: View) -> Array:
     """A few rows, evenly spread over the range of the priors."""
-    ordered = view.sample[np.lexsort((view.size[view.sample], view.expected(view.sample)))]
+    rows = view.sample[:: max(1, len(view.sample) // _CANDIDATES)]
+    ordered = rows[np.lexsort((view.size[rows], view.expected(rows)))]
     total = np.cumsum(view.weights(ordered))
     count = int(np.clip(_CDF_BUDGET / view.posterior.width, 6, 100))
     return ordered[np.searchsorted(total, (np.arange(count) + 0.5) / count * total[-1])]

@@ -10,7 +10,7 @@ from shrinkwise.empirical.check import Check
 from shrinkwise.empirical.experiments.summary import Outcome
 from shrinkwise.report.experiment_plots import draw_lifts, draw_total
 from shrinkwise.report.experiment_tables import treatment_listing
-from shrinkwise.report.listing import LONGEST_LABEL, MOST_ROWS, rows_that_fit
+from shrinkwise.report.listing import LONGEST_LABEL, rows_that_fit, rows_to_list
 from shrinkwise.report.page import FIRST_ROWS, Page, Picture, Section
 from shrinkwise.report.view import least
 
@@ -20,8 +20,8 @@ METHOD = (
     "Empirical Bayes. Each treatment is contrasted with its control, as a log ratio or a difference. The distribution of "
     "the true contrasts, the prior, is learned for each metric from all its tests, losers included. Treatments that share "
     "a control are judged together.",
-    "'Beats control' is the posterior chance that the true lift is a gain. The expected loss of shipping is the harm done "
-    "if it is not, times the chance of that. The honest total combines the winners' shrunk lifts, and assumes that "
+    "P(better) is the posterior chance that a treatment truly beats its control. The expected loss of shipping is the harm done "
+    "if it does not, times the chance of that. The honest total combines the winners' shrunk lifts, and assumes that "
     "effects last and do not interact.",
 )
 
@@ -43,13 +43,13 @@ def experiment_page(
 
 def _treatments(outcome: Outcome, share: float, *, pictured: bool) -> Section:
     """One metric, within its `share` of the report."""
-    rows = outcome.leaders(max(int(MOST_ROWS * share), 1))
+    rows = outcome.leaders(rows_to_list(ranked := len(outcome.leaders()), share))
     rows = rows[: max(rows_that_fit(map(outcome.label, rows), share), 1)]
     text = (
         f"Treatments by shrunk lift, {'as a share of control' if outcome.relative else 'in the units of the metric'}."
     )
     text += " Lower is better." * outcome.lower_is_better
-    if len(rows) < (ranked := len(outcome.leaders())):
+    if len(rows) < ranked:
         text += f" This table holds the first {len(rows):,} of {ranked:,}."
     pictures = [Picture(partial(draw_lifts, outcome), "Noisy tests are pulled toward the usual lift.")]
     if outcome.total.winners:

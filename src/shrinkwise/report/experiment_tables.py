@@ -12,17 +12,20 @@ from shrinkwise.empirical.experiments.summary import Outcome
 from shrinkwise.report.listing import Column, Listing, interval_column, text_column
 
 CARD_ROWS, CARD_METRICS = 5, 8
+_FINER_LOSS = 10  # a loss that matters is much smaller than an interval
 
 
 def treatment_listing(outcome: Outcome, rows: Array, *, searchable: bool = False) -> Listing:
     """Where ratios were shrunk, lifts and losses are percentages of the control's mean."""
     lifts = np.array([column[rows] for column in (*outcome.lifts(), outcome.losses())])
     scaled, unit = (100 * lifts, "%") if outcome.relative else (lifts, "")
-    style = number_format(scaled[1], scaled[3] - scaled[2])
+    widths = scaled[3] - scaled[2]
+    styles = [f"+z{number_format(scaled[1], widths)}"] * 4 + [f"z{number_format(scaled[1], widths / _FINER_LOSS)}"]
     raw, shrunk, low, high, loss = (
-        [f"{value:{sign}z{style}}{unit}" if value == value else "" for value in column.tolist()]
-        for column, sign in zip(scaled, "++++-", strict=True)
+        [f"{value:{style}}{unit}" if value == value else "" for value in column.tolist()]
+        for column, style in zip(scaled, styles, strict=True)
     )
+    won = ["yes" if winner else "" for winner in outcome.columns["shrunk_winner"][rows]]
     flags = np.where(outcome.off_split[rows], " (off split)", "")
     columns = [
         Column("Rank", [f"{rank:,.0f}" for rank in outcome.columns["shrunk_rank"][rows]], "minor"),
@@ -30,8 +33,9 @@ def treatment_listing(outcome: Outcome, rows: Array, *, searchable: bool = False
         Column("Raw", raw, "minor"),
         Column("Shrunk", shrunk, "main"),
         interval_column(outcome.level, low, high),
-        Column("Beats control", list(map(chance, outcome.columns["shrunk_chance_better"][rows].tolist()))),
+        Column("P(better)", list(map(chance, outcome.columns["shrunk_chance_better"][rows].tolist()))),
         Column("Exp. loss", loss, "minor"),
+        Column("Shipped" if outcome.stated_winners else "Won", won, "minor"),
     ]
     return Listing(columns, lifts[:4], searchable)
 

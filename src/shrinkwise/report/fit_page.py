@@ -6,18 +6,18 @@ from functools import partial
 import numpy as np
 
 from shrinkwise.common.arrays import Array
-from shrinkwise.common.wording import chance, number, plural
+from shrinkwise.common.wording import number, plural
 from shrinkwise.report.density_plots import draw_check, draw_prior, draw_unit
 from shrinkwise.report.fit_tables import leader_listing
 from shrinkwise.report.fit_words import evidence, finding, formatted, method, own_weights
-from shrinkwise.report.listing import MOST_ROWS, Column, Listing, rows_that_fit, text_column
+from shrinkwise.report.listing import Column, Listing, rows_that_fit, rows_to_list, text_column
 from shrinkwise.report.page import FIRST_ROWS, Page, Picture, Section
 from shrinkwise.report.scatter_plots import draw_funnel, draw_shrinkage
 from shrinkwise.report.view import View, least
 
 MOVERS = 8
 APART = 5
-_CANDIDATES = 20_000  # the furthest moved, among which distinct rows are sought
+_CANDIDATES = 5000  # the furthest moved, among which distinct rows are sought
 
 
 def fit_page(view: View, title: str | None, command: str, notes: Sequence[str]) -> Page:
@@ -40,12 +40,12 @@ def fit_page(view: View, title: str | None, command: str, notes: Sequence[str]) 
 
 
 def _leaders(view: View) -> Section:
-    rows = view.leaders(MOST_ROWS)
+    rows = view.leaders(rows_to_list(ranked := int(view.has_data.sum())))
     grouped = view.rows.by is not None
     rows = rows[: rows_that_fit(view.label(row) + (view.group(row) if grouped else "") for row in rows)]
     order = "the score, a weighted rating that asks for enough votes" if view.score is not None else "shrunk value"
     text = f"Ranked by {order}{', lowest first' * view.lower_is_better}{', within each group' * grouped}."
-    if len(rows) < (ranked := int(view.has_data.sum())):
+    if len(rows) < ranked:
         text += f" This table holds the first {len(rows):,} of {ranked:,} ranked rows."
     return Section("Leaders", [text], leader_listing(view, rows, searchable=True))
 
@@ -71,18 +71,21 @@ def _movers(view: View) -> Array:
     distance = np.where(view.is_noisy, np.abs(view.linear(view.shrunk) - view.linear(view.raw)), np.nan)
     rows = least(-distance, _CANDIDATES)
     first = np.unique(np.column_stack([view.raw[rows], view.size[rows]]), axis=0, return_index=True)[1]
-    return rows[np.sort(first)[:MOVERS]]
+    return rows[np.sort(first)[: min(MOVERS, (view.is_noisy.sum() + 2) // 3)]]
 
 
 def _moved_most(view: View, rows: Array) -> Section:
     expected = view.expected(rows)
     raw, shrunk, _, _, centres = formatted([*view.estimates(rows), expected])
     reasons = [
-        f"With {evidence(view, row)}, its own data count for {np.nan_to_num(weight):.0%}. Rows like it average {centre}."
+        f"With {evidence(view, row)}, it is pulled {1 - np.nan_to_num(weight):.0%} of the way to {centre}."
         for row, weight, centre in zip(rows, own_weights(view, rows, expected), centres, strict=True)
     ]
     columns = [text_column("Name", map(view.label, rows)), Column("Raw", raw), Column("Shrunk", shrunk, "main")]
-    text = "A row moves far when it is both unusual and thinly measured, since chance is then the likelier explanation."
+    text = (
+        "A row moves far when it is both unusual and thinly measured, since chance is then the likelier explanation. "
+    )
+    text += "It is pulled toward what is usual for rows like it."
     return Section("Rows that moved most", [text], Listing([*columns, Column("Why", reasons, "text")]))
 
 
@@ -98,7 +101,7 @@ def _checks(view: View, notes: Sequence[str]) -> Section:
     check = view.check
     names, counts, lows, highs, chances = zip(
         *(
-            (band.name, number(band.rows), _seen(*band.below), _seen(*band.above), chance(band.p_value))
+            (band.name, number(band.rows), _seen(*band.below), _seen(*band.above), _p_value(band.p_value))
             for band in check.bands
         ),
         strict=True,
@@ -112,9 +115,13 @@ def _checks(view: View, notes: Sequence[str]) -> Section:
             Column("p-value", chances),
         ]
     )
-    text = f"{check.verdict} Rows were simulated from the model, and the real ones counted where those are rare."
+    text = f"{check.verdict} The table counts the rows that lie unusually low or high, beside rows simulated from the model."
     caption = "A right model keeps about 19 points in 20 within the grey band."
     return Section("Checks and notes", [text], listing, [Picture(partial(draw_check, check), caption)], notes)
+
+
+def _p_value(value: float) -> str:
+    return "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
 def _seen(observed: float, expected: float) -> str:

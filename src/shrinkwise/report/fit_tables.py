@@ -17,12 +17,13 @@ CARD_ROWS = 5
 def leader_listing(view: View, rows: Array, *, searchable: bool = False) -> Listing:
     values = view.estimates(rows)
     raw, shrunk, low, high, *score = formatted([*values, *([] if view.score is None else [view.score[rows]])])
+    size_look = "minor" if searchable else "number"
     columns = [
         Column("Rank", [f"{rank:,.0f}" for rank in view.rank[rows]]),
         text_column("Name", map(view.label, rows)),
         *([] if view.rows.by is None else [text_column(view.rows.by.name, map(view.group, rows))]),
-        *(Column("Score", cells, "main") for cells in score),
-        Column(one_line(view.size_name, LONGEST_LABEL), [number(size) for size in view.size[rows].tolist()], "minor"),
+        *(Column("Score", cells, "main" if searchable else "minor") for cells in score),
+        Column(one_line(view.size_name, LONGEST_LABEL), [number(size) for size in view.size[rows].tolist()], size_look),
         Column("Raw", raw, "minor" if score else "number"),
         Column("Shrunk", shrunk, "number" if score else "main"),
         interval_column(view.level, low, high),

@@ -18,9 +18,10 @@ NOISE = {
     "counts": "Each row's events are Poisson, given its exposure and its true rate.",
     "estimates": "Each value is the true value plus noise with the stated standard error.",
 }
+CAVEATS = ("No real differences", "The table looks selected", "Too few rows", "The fitted spread collapsed")
 CLEAR_LEAD = 0.9
 _LEVELS = (np.arange(200) + 0.5)[:, None] / 200
-_TYPICAL_ROWS = 1000
+_TYPICAL_ROWS = 300
 
 
 def formatted(values: Sequence[Array]) -> list[list[str]]:
@@ -29,19 +30,20 @@ def formatted(values: Sequence[Array]) -> list[list[str]]:
     return [[format(value, style) if value == value else "" for value in column.tolist()] for column in values]
 
 
-def finding(view: View, findings: Sequence[str]) -> list[str]:
-    """The leader, how sure its lead is, and how much of the raw spread was noise."""
-    alike = [note for note in findings if note.startswith("No real differences")]
+def finding(view: View, notes: Sequence[str]) -> list[str]:
+    """Any note that changes how all else should be read; the leader; and how much of the raw spread was noise."""
     if not view.has_data.any():
         return ["No row has data of its own, so each was given the prior."]
-    return [" ".join([*alike, *_on_the_leader(view)]), " ".join(_on_the_table(view))]
+    caveats = [note for note in notes if note.startswith(CAVEATS)]
+    return [" ".join(sentences) for sentences in (caveats, _on_the_leader(view), _on_the_table(view))]
 
 
 def evidence(view: View, row: int) -> str:
-    """Such as '3 votes' or 'se 0.4'."""
-    if view.size_name in ("votes", "trials"):
-        return plural(view.size[row], view.size_name.removesuffix("s"))
-    return f"{one_line(view.size_name, LONGEST_LABEL)} {number(view.size[row])}"
+    """Such as '3 votes' or 'a standard error of 0.4'."""
+    name, size = view.observations.size_name, view.size[row]
+    if name in ("votes", "trials"):
+        return plural(size, name.removesuffix("s"))
+    return f"{'a standard error' if name == 'se' else 'an exposure'} of {number(size)}{' in logs' * view.log}"
 
 
 def own_weights(view: View, rows: Array, expected: Array) -> Array:
@@ -67,7 +69,8 @@ def method(view: View) -> list[str]:
 
 
 def _named(view: View, row: int) -> str:
-    return one_line(view.label(row), LONGEST_LABEL)
+    label = one_line(view.label(row), LONGEST_LABEL)
+    return label if view.labels is None else f"“{label}”"
 
 
 def _on_the_leader(view: View) -> Iterator[str]:
@@ -99,7 +102,7 @@ def _on_the_raw_leader(view: View, first: int) -> Iterator[str]:
         return
     row = tied[view.rank[tied].argmin()]
     (raw_text,), (shrunk,), *_ = formatted(view.estimates(np.array([row])))
-    others = f", as for {plural(len(tied) - 1, 'other')}" * (len(tied) > 1)
+    others = f", shared with {plural(len(tied) - 1, 'other')}" * (len(tied) > 1)
     yield (
         f"By raw {view.quantity} the leader would be {_named(view, row)} ({raw_text}{others}), but with "
         f"{evidence(view, row)} it shrinks to {shrunk} and ranks {view.rank[row]:,.0f}"

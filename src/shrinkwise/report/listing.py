@@ -7,7 +7,7 @@ from itertools import accumulate, takewhile
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.wording import one_line
 
-MOST_ROWS = 5000
+WHOLE_ROWS, LEADING_ROWS = 6000, 1000  # a longer table than the first is listed only as far as the second
 LONGEST_LABEL = 120
 _LABEL_BYTES = 600_000  # in one report, so that long names cannot make it too large to send
 _ESCAPED = str.maketrans(dict.fromkeys("<>&'\"", "&quot;"))
@@ -52,6 +52,11 @@ def text_column(heading: str, labels: Iterable[str]) -> Column:
 
 def interval_column(level: float, lows: Sequence[str], highs: Sequence[str]) -> Column:
     return Column(f"{100 * level:g}% interval", [f"{low} to {high}" for low, high in zip(lows, highs, strict=True)])
+
+
+def rows_to_list(ranked: int, share: float = 1.0) -> int:
+    """How many of a table's ranked rows are listed within a `share` of a report."""
+    return ranked if ranked <= share * WHOLE_ROWS else max(round(share * LEADING_ROWS), 1)
 
 
 def rows_that_fit(labels: Iterable[str], share: float = 1.0) -> int:

@@ -9,11 +9,13 @@ from matplotlib.axes import Axes
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.wording import one_line, plural
-from shrinkwise.report.style import BLUE, GREY, INK, RAW, SHRUNK, SIZE, finish, log_ticks, span
+from shrinkwise.report.style import BLUE, GREY, INK, RAW, SHRUNK, SIZE, finish, legible_keys, log_ticks, span
 
 MOST_POINTS = 4000
 MOST_FOREST_ROWS = 200
 _EXTREMES = 10  # at each end
+_LEAST_HEIGHT = 0.4  # of the raw values' range, so that heavy shrinkage still looks heavy
+_LEGEND_ROW = 0.075  # of the height of the axes
 _VECTOR_POINTS = 300
 _LABEL_LENGTH = 36
 
@@ -31,7 +33,7 @@ def thinned(usable: Array, *columns: Array) -> Array:
 def density(points: int) -> dict[str, Any]:
     """Marks that get smaller and fainter as they get more."""
     size = float(np.interp(np.log10(max(points, 1)), [1.3, 3.5], [6, 2.4]))
-    return {"markersize": size, "alpha": min(1.0, size / 4.5), "rasterized": points > _VECTOR_POINTS}
+    return {"markersize": size, "rasterized": points > _VECTOR_POINTS}
 
 
 def remark(ax: Axes, *, drawn: int, of: int, hidden: int) -> None:
@@ -48,6 +50,21 @@ def outside(values: Array, limits: tuple[float, float]) -> Array:
     return (values < limits[0]) | (values > limits[1])
 
 
+def joint_span(*columns: Array, log: bool) -> tuple[float, float]:
+    """Limits that hold the bulk of every column."""
+    lows, highs = zip(*(span(column, log=log) for column in columns), strict=True)
+    return min(lows), max(highs)
+
+
+def legend_on_top(ax: Axes, *, rows: int) -> None:
+    """A legend in two columns, in room made for it above the data."""
+    scale = ax.yaxis.get_transform()
+    low, high = scale.transform(np.array(ax.get_ylim()))
+    ax.set_ylim(scale.inverted().transform(np.array([low, high + _LEGEND_ROW * rows * (high - low)])))
+    options = {"fontsize": "x-small" if rows > 1 else "small", "frameon": False, "labelcolor": INK, "borderaxespad": 0}
+    legible_keys(ax.legend(loc="upper center", ncols=2, columnspacing=1, handlelength=1.6, **options))
+
+
 def set_axis(ax: Axes, which: str, limits: tuple[float, float], *, log: bool) -> None:
     ax.set(**{f"{which}scale": "log" if log else "linear", f"{which}lim": limits})
     if log:
@@ -57,11 +74,13 @@ def set_axis(ax: Axes, which: str, limits: tuple[float, float], *, log: bool) ->
 
 
 def draw_diagonal(ax: Axes, raw: Array, shrunk: Array, *, of: int, log: bool = False) -> None:
-    """The frame of a plot of shrunk against raw values, on one scale."""
-    limits = span(raw, shrunk, log=log)
-    limits = min(limits[0], span(raw, log=log)[0]), max(limits[1], span(raw, log=log)[1])
-    for which in "xy":
-        set_axis(ax, which, limits, log=log)
+    """The frame of a plot of shrunk against raw values."""
+    limits = joint_span(raw, shrunk, log=log)
+    linear, back = (np.log, np.exp) if log else (np.asarray, np.asarray)
+    middle = np.median(linear(shrunk))
+    heights = np.r_[linear(shrunk[~outside(raw, limits)]), middle + _LEAST_HEIGHT * (linear(limits) - middle)]
+    set_axis(ax, "x", limits, log=log)
+    set_axis(ax, "y", span(back([heights.min(), heights.max()]), log=log), log=log)
     ax.plot(limits, limits, color=GREY, linewidth=1, linestyle="--", zorder=1, label="no shrinkage")
     remark(ax, drawn=len(raw), of=of, hidden=int(outside(raw, limits).sum()))
 
@@ -75,20 +94,19 @@ def forest_size(top: int) -> tuple[float, float]:
 def draw_forest(
     ax: Axes, labels: Sequence[str], values: Sequence[Array], *, level: float, title: str, x: str, log: bool = False
 ) -> None:
-    """`values` are raw, shrunk, low and high. A raw value that is far off becomes an arrow at the edge."""
+    """`values` are raw, shrunk, low and high. A value that is far off becomes an arrow at the edge."""
     (raw, shrunk, low, high), height = values, np.arange(len(labels))
     limits = span(raw, low, high, log=log)
-    limits = min(limits[0], low.min(initial=np.inf)), max(limits[1], high.max(initial=-np.inf))
     set_axis(ax, "x", limits, log=log)
     ax.hlines(height, low, high, color=BLUE, linewidth=1.8)
-    ax.plot(shrunk, height, markersize=5, label=f"shrunk, with {100 * level:g}% interval", **SHRUNK)
-    ax.plot(raw, height, markersize=5, label="raw", **RAW)
-    for marker, edge, far in (("<", limits[0], raw < limits[0]), (">", limits[1], raw > limits[1])):
-        if far.any():
-            ax.plot(np.full(far.sum(), edge), height[far], clip_on=False, **RAW | {"marker": marker})
+    for points, label, style in ((shrunk, f"shrunk, with {100 * level:g}% interval", SHRUNK), (raw, "raw", RAW)):
+        ax.plot(points, height, markersize=5, label=label, **style)
+        for marker, edge, far in (("<", limits[0], points < limits[0]), (">", limits[1], points > limits[1])):
+            if far.any():
+                ax.plot(np.full(far.sum(), edge), height[far], clip_on=False, **style | {"marker": marker})
     ax.set_yticks(height, [one_line(label, _LABEL_LENGTH) for label in labels], parse_math=False)
-    ax.set_ylim(len(labels) - 0.4, -1.1 - 0.06 * len(labels) * (len(labels) < 25) - (len(labels) >= 25))
+    ax.set_ylim(len(labels) - 0.4, -0.6)
     finish(ax, title, x, "", legend=None)
-    ax.legend(loc="upper right", ncols=2, fontsize="small", frameon=False, borderaxespad=0, labelcolor=INK)
+    legend_on_top(ax, rows=1)
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)

@@ -17,7 +17,6 @@ from matplotlib.figure import Figure
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.files import PathLike, whole_file
 from shrinkwise.report.listing import Listing
-from shrinkwise.report.style import span
 
 PICTURE_SIZE = (4.6, 3.5)  # inches: two fit across a sheet of paper, and one is legible on a phone
 FIRST_ROWS = 15
@@ -74,14 +73,12 @@ class Page:
             draft.write_text(text, encoding="utf-8", errors="replace")
 
 
-def _strips(values: Array) -> list[list[int]]:
-    """Raw, shrunk, low and high for each row, as percentages of the width of a small forest plot."""
-    start, end = span(values[2:], values[2:, :FIRST_ROWS])
-    top = values[:, :FIRST_ROWS]
-    start, end = min(start, top[2].min()), max(end, top[3].max())
-    near = top[0][(top[0] > 2 * start - end) & (top[0] < 2 * end - start)]
-    start, end = near.min(initial=start), near.max(initial=end)
-    return np.rint(100 * np.clip(np.nan_to_num((values.T - start) / (end - start)), 0, 1)).astype(int).tolist()
+def _strips(values: Array) -> list[str]:
+    """Each row's raw, shrunk, low and high as CSS variables, on a scale from 0 to 100 that holds the first rows."""
+    first = values[:, :FIRST_ROWS]
+    start, end = np.nanmin(first), np.nanmax(first)
+    places = np.nan_to_num(100 * (np.where(np.isnan(values), values[1], values) - start) / (end - start or 1))
+    return ["--r:{:.5g};--s:{:.5g};--l:{:.5g};--h:{:.5g}".format(*row) for row in places.T.round(1).tolist()]
 
 
 @cache

@@ -7,10 +7,19 @@ from matplotlib.colors import ListedColormap, LogNorm
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.wording import one_line
-from shrinkwise.report.marks import density, draw_diagonal, draw_forest, outside, remark, set_axis, thinned
+from shrinkwise.report.marks import (
+    density,
+    draw_diagonal,
+    draw_forest,
+    joint_span,
+    legend_on_top,
+    outside,
+    remark,
+    set_axis,
+    thinned,
+)
 from shrinkwise.report.style import BLUE, INK, RAW, SHRUNK, finish, log_ticks, span
 from shrinkwise.report.view import View
-from shrinkwise.tables.results import shrunk_values
 
 _SIZE_COLOURS = ListedColormap(colormaps["viridis"](np.linspace(0.92, 0, 64)))  # from little evidence to much
 _NAMED_POINTS = 12
@@ -47,29 +56,28 @@ def draw_funnel(view: View, ax: Axes) -> None:
     """Raw and shrunk by size, with the limits that noise alone would keep 95% of the raw values within."""
     rows = thinned(view.is_noisy, view.raw, view.size)
     size, raw, marks = view.size[rows], view.raw[rows], density(len(rows))
-    across, limits = span(size, log=True), span(raw, view.shrunk[rows], log=view.log)
-    limits = min(limits[0], span(raw, log=view.log)[0]), max(limits[1], span(raw, log=view.log)[1])
+    across = span(size, log=True)
+    grid = np.geomspace(*across, 120)
+    centre, *ends = _noise_limits(view, grid)
+    usual = np.array([np.interp(np.median(size), grid, end) for end in ends])
+    limits = joint_span(raw, view.shrunk[rows], usual, log=view.log)
     set_axis(ax, "x", across, log=True)
     set_axis(ax, "y", limits, log=view.log)
-    ax.plot(size, raw, markeredgewidth=0.6, label="raw", **RAW, **marks)
+    ax.plot(size, raw, markeredgewidth=marks["markersize"] / 5, alpha=0.7, label="raw", **RAW, **marks)
     ax.plot(size, view.shrunk[rows], markeredgewidth=0, label="shrunk", **SHRUNK, **marks)
-    grid = np.geomspace(*across, 60)
-    centre, *ends = _noise_limits(view, grid)
     ax.plot(grid, centre, color=INK, linewidth=1.2, label="prior's centre")
-    ax.plot(grid, np.transpose(ends), color=INK, linewidth=0.9, linestyle="--", label=["95% of pure noise", "_"])
+    inside = np.where(outside(np.transpose(ends), limits), np.nan, np.transpose(ends))
+    ax.plot(grid, inside, color=INK, linewidth=0.9, linestyle="--", label=["95% of pure noise", "_"])
     hidden = outside(raw, limits) | outside(size, across)
     remark(ax, drawn=len(rows), of=int(view.is_noisy.sum()), hidden=int(hidden.sum()))
-    corner = "upper left" if view.observations.size_name == "se" else "upper right"
-    legend = "lower right" if view.observations.kind == "ratings" else corner
-    finish(ax, "Funnel", one_line(view.size_name, 40), view.quantity, legend=legend)
-    if legend == "lower right":
-        ax.get_legend().set_bbox_to_anchor((1, 0.04))  # type: ignore[union-attr]
+    finish(ax, "Funnel", one_line(view.size_name, 40), view.quantity, legend=None)
+    legend_on_top(ax, rows=2)
 
 
 def _noise_limits(view: View, sizes: Array) -> list[Array]:
     """The prior's centre at each size, and the limits of noise below and above it."""
     like = view.prior.like
-    centre = view.linear(shrunk_values(view.prior.at(size=sizes), view.log))
+    centre = view.linear(view.centres(view.prior.at(size=sizes)))
     noise = _NOISE_REACH / np.sqrt(like.precision_at(sizes))
     lines = [like.readings.unstabilise(like.readings.stabilise(centre) + side * noise) for side in (0, -1, 1)]
     if view.log:

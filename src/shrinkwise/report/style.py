@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.legend import Legend
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from shrinkwise.common.arrays import Array
@@ -14,6 +15,7 @@ from shrinkwise.common.wording import number
 
 BLUE, VERMILION, ORANGE, GREEN = "#0072B2", "#D55E00", "#E69F00", "#009E73"
 INK, GREY, PALE = "#333333", "#8C8C8C", "#E6E6E6"
+PALE_BLUE, PALE_VERMILION = "#C2DDED", "#F3CDB0"
 SHRUNK: dict[str, Any] = {"color": BLUE, "marker": "o", "linestyle": "none"}
 RAW: dict[str, Any] = {"color": VERMILION, "marker": "D", "markerfacecolor": "none", "linestyle": "none"}
 SIZE = (6.4, 4.4)  # inches
@@ -45,11 +47,13 @@ def finish(ax: Axes, title: str, x: str, y: str, *, legend: str | None = "best")
     ax.spines[["left", "bottom"]].set_color(GREY)
     ax.tick_params(which="both", color=GREY, labelcolor=INK, labelsize="small")
     if legend:
-        keys = ax.legend(loc=legend, fontsize="small", framealpha=0.85, edgecolor="none", labelcolor=INK)
-        for key in filter(None, keys.legend_handles):
-            key.set_alpha(1)
-            if hasattr(key, "set_markersize"):
-                key.set_markersize(5)
+        legible_keys(ax.legend(loc=legend, fontsize="small", framealpha=0.85, edgecolor="none", labelcolor=INK))
+
+
+def legible_keys(legend: Legend) -> None:
+    """Marks in a legend keep one size, however small they are in the plot."""
+    for key in legend.get_lines():
+        key.set(markersize=5, alpha=1)
 
 
 def log_ticks(axis: Axis) -> None:
@@ -75,7 +79,7 @@ def span(*columns: Array, log: bool = False) -> tuple[float, float]:
     values = np.log(values) if log else values
     if not len(values):
         values = np.zeros(1)
-    for share in (0.1, 0.01, 0):
+    for share in (0.1, 0.01) if len(values) > 2 else ():
         low, high = np.quantile(values, share, method="higher"), np.quantile(values, 1 - share, method="lower")
         if high > low:
             values = values[(values >= low - _FAR * (high - low)) & (values <= high + _FAR * (high - low))]

@@ -14,6 +14,7 @@ from shrinkwise.observations.measured import Measured
 from shrinkwise.tables.results import shrunk_values, rank_rows
 
 QUANTITIES = {"ratings": "rating", "proportions": "proportion", "counts": "rate", "estimates": "value"}
+_DRAGGED = 0.25  # of the probability, between mean and median
 _SAMPLE = 20_000
 
 
@@ -90,6 +91,10 @@ class View:
         """On the scale where distances count: ratios become logs."""
         return np.log(values) if self.log else values
 
+    def shown(self, values: Array) -> Array:
+        """Back from `linear`."""
+        return np.exp(values) if self.log else values
+
     def merit(self, values: Array) -> Array:
         return -values if self.lower_is_better else values
 
@@ -110,8 +115,14 @@ class View:
         return self.prior.posterior(replace(table, readings=blank, nominal=nominal)).take(places)  # type: ignore[return-value]
 
     def expected(self, rows: Array) -> Array:
-        """The centres of those priors."""
-        return shrunk_values(self.priors(rows), self.log)
+        return self.centres(self.priors(rows))
+
+    def centres(self, priors: MixturePosterior) -> Array:
+        """Their means; or their medians, where an outlier has dragged the mean from the bulk."""
+        mean = shrunk_values(priors, self.log)
+        if not (dragged := np.abs(priors.cdf(mean) - 0.5) > _DRAGGED).any():
+            return mean
+        return np.where(dragged, priors.median(), mean)
 
     def label(self, row: int) -> str:
         label = None if self.labels is None else self.labels[row]
@@ -124,8 +135,7 @@ class View:
 
 
 def least(values: Array, count: int) -> Array:
-    """The positions of the `count` least finite values, in order. Of equal ones, the first come first."""
-    rows = np.flatnonzero(np.isfinite(values))
-    if len(rows) > count:
-        rows = rows[values[rows] <= np.partition(values[rows], count)[count]]
+    """The positions of the `count` least values, in order, less any that are NaN or infinite. Of equal ones, the first come first."""
+    cut = np.partition(values, count)[count] if len(values) > count else np.inf
+    rows = np.flatnonzero(values <= cut if cut < np.inf else values < np.inf)
     return rows[np.argsort(values[rows], kind="stable")[:count]]

@@ -123,6 +123,10 @@ class Outcome:
         )
         yield f"Of {tests}, {plural(total.winners, 'treatment')} {rule}."
         yield f"{claim} {raw}; the honest figure is {shrunk} ({100 * self.level:g}% interval {low} to {high})."
+        if self.relative and not compounds:
+            won = self.columns["shrunk_winner"]
+            raw, shrunk = (self.shown(np.nanmean(lifts[won]), 2) for lifts in self.lifts()[:2])
+            yield f"That is in the metric's own units; relative to control, they average {raw} raw and {shrunk} shrunk."
 
     def _on_history(self) -> Iterator[str]:
         if self.learned_from < FEWEST_ROWS:

@@ -16,6 +16,16 @@ function sorted(rows, column, isText, direction) {
   return keyed.map(({ row }) => row);
 }
 
+/** Scale the small forest plots to the rows that are shown. */
+function rescale(listing) {
+  const places = [...listing.querySelectorAll(".strip i")].flatMap(({ style }) =>
+    ["--r", "--l", "--h"].map((name) => Number(style.getPropertyValue(name))),
+  );
+  const from = Math.min(...places);
+  listing.style.setProperty("--from", from);
+  listing.style.setProperty("--width", Math.max(...places) - from || 1);
+}
+
 function enliven(listing) {
   const body = listing.querySelector("tbody");
   const headings = [...listing.querySelectorAll("th:not(.strip)")];
@@ -32,6 +42,7 @@ function enliven(listing) {
     const shown = found.slice(0, limit);
     for (const row of shown) row.hidden = false;
     body.replaceChildren(...shown);
+    rescale(listing);
     count.value = `${shown.length.toLocaleString("en")} of ${found.length.toLocaleString("en")} rows shown`;
     more.hidden = shown.length === found.length;
   }

@@ -1,0 +1,231 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import stats
+
+import shrinkwise as sw
+
+LONG = {"experiment": "test", "arm": "arm", "control": 0, "successes": "wins", "trials": "users"}
+MEANS = {"experiment": "test", "arm": "arm", "control": 0, "mean": "mean", "sd": "sd", "count": "users"}
+ASOS = {"experiment": "experiment_id", "arm": "variant_id", "metric": "metric_id"} | {
+    prefix + figure: f"{figure}_{arm}"
+    for prefix, arm in (("", "t"), ("control_", "c"))
+    for figure in ("mean", "variance", "count")
+}
+NUMBERS = pl.selectors.starts_with("shrunk") & pl.selectors.float()
+
+
+def history(tests=200, arms=1, spread=0.08, likeness=0.0, users=10_000, seed=0):
+    """One row an arm, with control as arm 0, and the true lifts beside the data."""
+    rng = np.random.default_rng(seed)
+    base = rng.lognormal(np.log(0.03), 0.5, (tests, 1))
+    effects = np.sqrt(likeness) * rng.normal(size=(tests, 1)) + np.sqrt(1 - likeness) * rng.normal(size=(tests, arms))
+    rate = base * np.exp(np.c_[np.zeros(tests), spread * effects])
+    users = np.repeat(np.ceil(users * rng.lognormal(0, 0.5, tests)), arms + 1).astype(int)
+    return pl.DataFrame(
+        {
+            "test": np.repeat(np.arange(tests), arms + 1),
+            "arm": np.tile(np.arange(arms + 1), tests),
+            "wins": rng.binomial(users, rate.ravel()),
+            "users": users,
+            "lift": (rate - base).ravel(),
+            "relative": (rate / base - 1).ravel(),
+        }
+    )
+
+
+def with_means(frame, offset=0.0):
+    rate = pl.col("wins") / pl.col("users")
+    return frame.with_columns(mean=rate + offset, sd=(rate * (1 - rate)).sqrt())
+
+
+def treatments(result):
+    return result.table().filter(pl.col("arm") > 0)
+
+
+def put(frame, column, row, value):
+    return frame.with_columns(frame[column].clone().scatter(row, value))
+
+
+def test_upworthy_winners_keep_their_shrunk_lift_in_the_other_half(data):
+    frame, rng = pl.read_csv(data / "upworthy_question.csv"), np.random.default_rng(0)
+    shown, clicked = frame["impressions"].to_numpy(), frame["clicks"].to_numpy()
+    layout = {"experiment": "test_id", "arm": "question", "control": "no"}
+    means = []
+    for _ in range(20):
+        first = rng.hypergeometric(clicked, shown - clicked, shown // 2)
+        half = frame.with_columns(impressions=shown // 2, clicks=first)
+        table = sw.experiments(half, successes="clicks", trials="impressions", **layout).table()
+        won = np.flatnonzero(table["shrunk_winner"])
+        rates = np.array([first + 0.5, clicked - first + 0.5]) / [shown // 2, shown - shown // 2]
+        raw, later = (rates[:, won] - rates[:, won - 1]).mean(axis=1)
+        raw_log, later_log = np.log(rates[:, won] / rates[:, won - 1]).mean(axis=1)
+        shrunk, shrunk_log = table["shrunk"][won].mean(), table["shrunk_relative"][won].log1p().mean()
+        means.append([[raw, raw_log], [shrunk, shrunk_log], [later, later_log]])
+    raw, shrunk, later = np.mean(means, axis=0)
+    assert shrunk == pytest.approx(later, rel=0.15)
+    assert (raw > 1.5 * later).all()
+
+
+def test_asos_runs_by_metric_and_rescaling_one_changes_no_other(data):
+    frame = pl.read_csv(data / "asos_final.csv", schema_overrides={"experiment_id": pl.String})
+    factor = pl.when(pl.col("metric_id") == 4).then(1e6).otherwise(1)
+    rescaled = frame.with_columns(pl.col("mean_c", "mean_t") * factor, pl.col("variance_c", "variance_t") * factor**2)
+    before, after = (sw.experiments(table, **ASOS).table() for table in (frame, rescaled))
+    others = pl.col("metric_id") != 4
+    assert before.filter(others).equals(after.filter(others))
+    np.testing.assert_allclose(after["shrunk_relative"], before["shrunk_relative"], atol=1e-6)
+    np.testing.assert_allclose(after.filter(~others)["shrunk"] / 1e6, before.filter(~others)["shrunk"], atol=1e-4)
+    assert before["shrunk_note"].drop_nulls().to_list() == ["missing sd or variance: given the prior"] * 15
+
+
+@pytest.mark.parametrize(("arms", "likeness"), [(1, 0), (4, 0), (4, 0.8)])
+def test_intervals_cover_and_chances_are_calibrated(arms, likeness):
+    rows = treatments(sw.experiments(history(2000, arms, likeness=likeness), level=0.9, **LONG))
+    error = 3 * np.sqrt(0.25 / 2000)
+    assert rows["lift"].is_between(rows["shrunk_low"], rows["shrunk_high"]).mean() == pytest.approx(0.9, abs=error)
+    inside = rows["relative"].is_between(rows["shrunk_relative_low"], rows["shrunk_relative_high"])
+    assert inside.mean() == pytest.approx(0.9, abs=error)
+    likely = rows.filter(pl.col("shrunk_chance_better") > 0.5)
+    assert (likely["lift"] > 0).mean() == pytest.approx(likely["shrunk_chance_better"].mean(), abs=1.5 * error)
+    assert rows["shrunk_expected_loss"].mean() == pytest.approx((-rows["lift"]).clip(0).mean(), rel=0.15)
+
+
+def test_the_total_is_honest_where_the_raw_one_is_not():
+    totals, truths = [], []
+    for seed in range(10):
+        result = sw.experiments(history(300, 2, spread=0.05, seed=seed), **LONG)
+        totals.append(result.totals[None].absolute)
+        truths.append(result.table().filter("shrunk_winner")["lift"].sum())
+    assert sum(total.raw for total in totals) > 2 * sum(truths)
+    assert sum(total.shrunk for total in totals) == pytest.approx(sum(truths), rel=0.2)
+    assert sum(total.low < truth < total.high for total, truth in zip(totals, truths, strict=True)) >= 8
+
+
+def test_a_shared_control_gives_the_multivariate_normal_posterior():
+    frame = with_means(history(1500, 3, spread=0.05, likeness=0.5), offset=-0.03).with_columns(sd=0.2, users=20_000)
+    result = sw.experiments(frame, family="conjugate", **MEANS)
+    metric, means = result.metrics[None], frame["mean"].to_numpy().reshape(-1, 4)
+    centre, rho = metric.fit.prior.mean()[0], metric.likeness
+    effects = metric.fit.prior.sd()[0] ** 2 * (rho + (1 - rho) * np.eye(3))
+    gain = effects @ np.linalg.inv(effects + 0.2**2 / 20_000 * (1 + np.eye(3)))
+    expected = centre + (means[:, 1:] - means[:, :1] - centre) @ gain.T
+    rows = treatments(result)
+    assert np.median(np.abs(rows["shrunk"].to_numpy() - expected.ravel())) < 1e-8
+    assert rows["shrunk_sd"].median() == pytest.approx(np.sqrt((effects - gain @ effects)[0, 0]), rel=1e-4)
+
+
+@pytest.mark.parametrize("likeness", [0.1, 0.7])
+def test_the_likeness_of_treatments_in_a_test_is_learned(likeness):
+    result = sw.experiments(history(800, 3, spread=0.15, likeness=likeness), **LONG)
+    assert result.metrics[None].likeness == pytest.approx(likeness, abs=0.1)
+
+
+def test_a_broken_arm_keeps_its_loss_and_leaves_its_siblings_alone():
+    frame = history(200, 2, users=100_000, spread=0.03)
+    broken = treatments(sw.experiments(put(frame, "wins", 1, frame["wins"][1] // 10), **LONG))
+    alone = treatments(sw.experiments(put(frame, "wins", 1, None), **LONG))
+    assert broken["shrunk_relative"][0] == pytest.approx(broken["shrunk_raw_relative"][0], abs=0.02)
+    assert abs(broken["shrunk"][1] - alone["shrunk"][1]) < 0.5 * alone["shrunk_sd"][1]
+
+
+def test_expected_loss_matches_the_closed_form():
+    rows = treatments(sw.experiments(with_means(history()), scale="absolute", family="conjugate", **MEANS))
+    mean, sd = rows["shrunk"].to_numpy(), rows["shrunk_sd"].to_numpy()
+    expected = sd * stats.norm.pdf(mean / sd) - mean * stats.norm.cdf(-mean / sd)
+    np.testing.assert_allclose(rows["shrunk_expected_loss"], expected, rtol=1e-6)
+    np.testing.assert_allclose(rows["shrunk_chance_better"], stats.norm.cdf(mean / sd), rtol=1e-6)
+
+
+def test_a_single_test_keeps_the_classical_answer():
+    row = treatments(
+        sw.experiments({"test": [1, 1], "arm": [0, 1], "wins": [2000, 2400], "users": [50_000] * 2}, **LONG)
+    )
+    se = np.sqrt((0.04 * 0.96 + 0.048 * 0.952) / 50_000)
+    assert row["shrunk_low", "shrunk_high"].row(0) == pytest.approx(
+        0.008 + 1.96 * se * np.array([-1, 1]), abs=0.05 * se
+    )
+
+
+def test_layout_row_order_and_library_do_not_matter():
+    frame = history(60, 2)
+    expected = treatments(sw.experiments(frame, **LONG)).select(NUMBERS)
+    wide = frame.filter(pl.col("arm") > 0).join(frame.filter(arm=0), on="test", maintain_order="left")
+    both = {"successes": "wins", "trials": "users", "control_successes": "wins_right", "control_trials": "users_right"}
+    shuffled = pd.DataFrame(frame.sample(fraction=1, shuffle=True, seed=1).to_dict(as_series=False))
+    from_pandas = sw.experiments(shuffled, **LONG).table().query("arm > 0").sort_values(["test", "arm"])
+    np.testing.assert_allclose(sw.experiments(wide, experiment="test", **both).table().select(NUMBERS), expected)
+    np.testing.assert_allclose(from_pandas[expected.columns].to_numpy(float), expected, rtol=1e-4, atol=1e-7)
+
+
+def test_lower_is_better_mirrors_the_decisions():
+    frame = with_means(history(), offset=-0.03)
+    up = treatments(sw.experiments(frame, **MEANS))
+    down = treatments(sw.experiments(frame.with_columns(-pl.col("mean")), lower_is_better=True, **MEANS))
+    assert up["shrunk_winner"].equals(down["shrunk_winner"])
+    np.testing.assert_allclose(down["shrunk"], -up["shrunk"], atol=0.1 * up["shrunk_sd"].mean())
+    np.testing.assert_allclose(down["shrunk_chance_better"], up["shrunk_chance_better"], atol=0.04)
+    np.testing.assert_allclose(down["shrunk_expected_loss"], up["shrunk_expected_loss"], atol=1e-4)
+
+
+def test_a_new_test_is_judged_as_it_would_be_within_the_history():
+    frame = history(100, 2).with_columns(went=pl.col("arm") == 1)
+    past = sw.experiments(frame, shipped="went", **LONG)
+    np.testing.assert_allclose(
+        past.judge(frame.head(3).drop("went")).table().select(NUMBERS), past.table().head(3).select(NUMBERS)
+    )
+    assert past.totals[None].winners == 100
+    assert past.totals[None].absolute.shrunk == pytest.approx(past.table().filter("went")["shrunk"].sum())
+
+
+def test_rows_that_lack_something_are_kept_with_a_note():
+    frame = put(put(put(history(40), "wins", 1, None), "users", 2, None), "arm", 4, 7)
+    frame = put(put(put(frame, "test", 7, None), "wins", [8, 9, 11], 0), "users", 11, 0)
+    table = sw.experiments(frame, **LONG).table()
+    assert table["shrunk_note"].gather([0, 1, 3, 4, 5, 7, 9, 11, 13]).to_list() == [
+        "control",
+        "missing successes: given the prior",
+        "missing trials in the control: given the prior",
+        "no control in its test",
+        "no control in its test",
+        "missing test",
+        "one outcome throughout its test: given the prior",
+        "no trials: given the prior",
+        None,
+    ]
+    assert table["shrunk_rank"].head(12).null_count() == 12
+    assert table["shrunk_relative_low"][1] < 0 < table["shrunk_relative_high"][1]
+
+
+def test_only_tests_far_from_the_planned_split_are_flagged():
+    frame = history(50, 2)
+    frame = put(frame, "users", 4, int(1.1 * frame["users"][4])).with_columns(plan=1 / 3)
+    for split in (0.5, "plan"):
+        notes = sw.experiments(frame, split=split, **LONG).table()["shrunk_note"]
+        assert notes.str.contains("planned split").arg_true().to_list() == [4, 5]
+
+
+def test_small_samples_get_students_intervals():
+    frame = {"test": [1, 1], "arm": [0, 1], "mean": [-1.0, 2.0], "sd": [1.0, 1.0], "users": [4, 4]}
+    row = treatments(sw.experiments(frame, **MEANS))
+    assert row["shrunk_high"][0] - 3 == pytest.approx(stats.t.ppf(0.975, 6) * np.sqrt(0.5), rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"successes": "users", "trials": "wins"}, "'users' exceeds 'wins'"),
+        ({"control": "A"}, "No row of 'arm' is 'A'. Its labels are '0', '1'"),
+        ({"experiment": None}, "'arm' repeats within a test .* Is 'experiment' needed"),
+        ({"trials": "user"}, "Did you mean 'users'"),
+        ({"mean": "lift"}, "Give 'successes' and 'trials'; or"),
+        ({"split": 50}, "between 0 and 1"),
+        ({"shipped": "wins"}, "neither yes nor no"),
+        ({"experiment": "wins"}, "repeats|No treatment has a control"),
+        ({"lower_is_better": ["cost"]}, "no 'metric' column"),
+    ],
+)
+def test_bad_input_names_its_cause(change, message):
+    with pytest.raises(sw.InputError, match=message):
+        sw.experiments(history(5), **LONG | change)

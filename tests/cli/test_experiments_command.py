@@ -1,0 +1,71 @@
+import numpy as np
+import polars as pl
+import pytest
+
+import shrinkwise as sw
+
+LAYOUT = {"experiment": "test", "arm": "variant", "control": "Control", "successes": "orders", "trials": "visitors"}
+
+
+@pytest.fixture
+def tests():
+    rng = np.random.default_rng(0)
+    rates = 0.05 * np.exp(np.c_[np.zeros(30), rng.normal(0, 0.1, 30)]).ravel()
+    names = {"test": np.repeat([f"{test:03}" for test in range(30)], 2), "variant": ["Control", "B"] * 30}
+    return pl.DataFrame(names | {"orders": rng.binomial(10_000, rates), "visitors": [10_000] * 60})
+
+
+def piped(frame):
+    return frame.write_csv().encode()
+
+
+def test_plain_headers_need_no_options_and_give_the_librarys_numbers(run, tests):
+    result = run("experiments", stdin=piped(tests))
+    np.testing.assert_allclose(result.frame["shrunk"], sw.experiments(tests, **LAYOUT).table()["shrunk"])
+    assert result.out.splitlines()[1].startswith("000,Control,")
+    assert "The control is taken to be 'Control'" in result.err
+    assert "the honest figure is" in result.err
+
+
+def test_rates_in_one_row_with_a_total_give_the_same(run, tests):
+    rates = tests.with_columns(orders=(pl.col("orders") / 100).round(2).cast(pl.String) + "%")
+    wide = rates.filter(variant="B").with_columns(before=rates["orders"][::2], seen=10_000)
+    options = ["--rate", "orders", "--trials", "visitors", "--control-rate", "before", "--control-trials", "seen"]
+    frame = run("experiments", *options, stdin=piped(wide) + b"Total,,5%,300000,5%,300000\n").frame
+    np.testing.assert_allclose(frame["shrunk"][:-1], sw.experiments(tests, **LAYOUT).table()["shrunk"][1::2], rtol=1e-6)
+    assert frame["shrunk_note"][-1] == "total row"
+
+
+def test_a_new_test_is_judged_against_a_history(run, tests, tmp_path):
+    tests.write_csv(past := tmp_path / "past.csv")
+    frame = run("experiments", "--history", past, stdin=piped(tests.head(2))).frame
+    assert frame["shrunk"][1] == pytest.approx(sw.experiments(tests, **LAYOUT).table()["shrunk"][1])
+    assert "never overwritten" in run("experiments", "--history", past, "-o", past, stdin=piped(tests)).err
+
+
+@pytest.mark.parametrize(("plan", "flagged"), [("50/50", 0), ("50%", 0), ("0.5", 0), ("90/10", 30)])
+def test_a_split_can_be_spelled_as_people_do(run, tests, plan, flagged):
+    notes = run("experiments", "--split", plan, stdin=piped(tests)).frame["shrunk_note"]
+    assert notes.str.contains("planned split").sum() == flagged
+
+
+def test_the_screen_shows_leaders_and_the_total(run, tests):
+    screen = run("experiments", "--top", 3, stdin=piped(tests), terminal=True).out
+    assert screen.count(" / B ") == 3
+    assert "Of 30 tests" in screen
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--control", "A"], "Its labels are 'B', 'Control'"),
+        (["--successes", "visitors", "--trials", "orders"], "swapped"),
+        (["--control-trials", "test"], "'--control-successes' and '--control-trials'"),
+        (["--level", 95], "'--level' must be between 0 and 1"),
+        (["--split", "50/30/20"], "Or name a column"),
+    ],
+)
+def test_bad_input_exits_with_its_cause(run, tests, options, message):
+    result = run("experiments", *options, stdin=piped(tests))
+    assert result.code == 2
+    assert message in result.err

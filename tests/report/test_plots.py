@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+from made_up import KINDS, conditions, made_up, observed, with_odd_rows
+from matplotlib.figure import Figure
+from scipy import stats
+
+import shrinkwise as sw
+
+PLOTS = ("shrinkage", "funnel", "prior", "forest", "check", "unit")
+
+
+def drawn(result, kind, *, render=False, **options):
+    ax = Figure().subplots()
+    assert result.plot(kind, ax, **({"row": 0} if kind == "unit" else {}) | options) is ax
+    if render:
+        ax.figure.draw_without_rendering()
+    return ax
+
+
+def line(ax, label):
+    return next(line for line in ax.lines if line.get_label().startswith(label)).get_xydata().T
+
+
+@pytest.fixture(scope="module")
+def fit():
+    return sw.shrink(observed("estimates", made_up("estimates", 300)), "conjugate")
+
+
+def test_the_scatters_hold_the_tables_numbers(fit):
+    table = fit.table()
+    points = drawn(fit, "shrinkage").collections[0].get_offsets()
+    np.testing.assert_allclose(sorted(points.tolist()), table["value", "shrunk"].sort("value", "shrunk"))
+    np.testing.assert_allclose(line(drawn(fit, "funnel"), "shrunk"), table["se", "shrunk"].to_numpy().T)
+
+
+def test_the_funnels_limits_are_those_of_noise(fit):
+    se, low = line(drawn(fit, "funnel"), "95%")
+    shown = ~np.isnan(low)
+    np.testing.assert_allclose(low[shown], fit.prior.mean() - 1.96 * se[shown])
+
+
+def test_the_forest_follows_the_ranks_and_shows_labels_as_typed(fit):
+    names = [f"$\\frac{{{row}$ <b>" for row in range(300)]
+    ax = drawn(fit, "forest", labels=names, top=5, level=0.8, lower_is_better=True, render=True)
+    best = fit.table(level=0.8, lower_is_better=True).with_row_index().sort("shrunk_rank").head(5)
+    assert [tick.get_text() for tick in ax.get_yticklabels()] == [names[row] for row in best["index"]]
+    np.testing.assert_allclose(np.array(ax.collections[0].get_segments())[..., 0], best["shrunk_low", "shrunk_high"])
+
+
+def test_the_curves_are_the_normal_densities(fit):
+    prior = stats.norm(fit.prior.mean()[0], fit.prior.sd()[0])
+    posterior = stats.norm(fit.posterior.mean()[7], fit.posterior.sd()[7])
+    unit = drawn(fit, "unit", row="h", labels=list("abcdefgh") + [""] * 292)
+    for ax, label, exact in ((drawn(fit, "prior"), "true", prior), (unit, "prior", prior), (unit, "post", posterior)):
+        points, density = line(ax, label)
+        np.testing.assert_allclose(density, exact.pdf(points), rtol=5e-3)
+
+
+def test_the_check_shows_a_wrong_model():
+    rng = np.random.default_rng(0)
+    humps = sw.Estimates(rng.choice([-3, 3], 500) + rng.normal(size=500), 1)
+    wrong, right = (drawn(sw.shrink(humps, family), "check") for family in ("conjugate", "npmle"))
+    assert np.abs(line(wrong, "all rows")[1]).max() > 4 > np.abs(line(right, "all rows")[1]).max()
+    assert wrong.get_title("left").endswith("failed")
+
+
+def test_a_long_table_is_thinned_but_keeps_its_extremes_and_says_so():
+    values = np.random.default_rng(0).normal(0, 2, 50_000)
+    values[:2] = 1e6, 12
+    ax = drawn(sw.shrink(sw.Estimates(values, 1), "moments"), "shrinkage")
+    raw = ax.collections[0].get_offsets()[:, 0]
+    assert len(raw) < 5000
+    assert 12 in raw
+    assert 12 < ax.get_xlim()[1] < 20
+    assert ax.texts[0].get_text().endswith("of 50,000 rows drawn; 1 row off the scale")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_plot_takes_odd_rows_groups_and_covariates(kind):
+    frame = with_odd_rows(kind, made_up(kind, 150))
+    fit = sw.shrink(observed(kind, frame), **conditions(frame, by=True, covariates=True))
+    for plot in PLOTS:
+        ax = drawn(fit, plot)
+        assert np.isfinite([ax.get_xlim(), ax.get_ylim()]).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"kind": "pie"}, "The plots are shrinkage, funnel"),
+        ({"kind": "unit"}, "position from 0 to 299"),
+        ({"kind": "unit", "row": "nobody"}, "0 rows have the label"),
+        ({"row": 3}, "belongs to the plot of one unit"),
+        ({"kind": "forest", "top": 10**6}, "from 1 to 200"),
+        ({"labels": ["one"]}, "the fit's 300 rows"),
+    ],
+)
+def test_bad_requests_name_their_cause(fit, options, message):
+    with pytest.raises(sw.InputError, match=message):
+        fit.plot(**options)
+
+
+def test_the_plots_of_experiments_end_at_the_total_and_show_the_best():
+    rng = np.random.default_rng(0)
+    frame = {
+        "a": rng.binomial(10**4, 0.05, 40),
+        "b": rng.binomial(10**4, rng.normal(0.05, 0.005, 40)),
+        "n": [10**4] * 40,
+    }
+    tests = sw.experiments(frame, successes="b", trials="n", control_successes="a", control_trials="n")
+    total, gain = drawn(tests, "total"), tests.totals[None].relative
+    assert (line(total, "raw")[1, -1], line(total, "shrunk")[1, -1]) == pytest.approx((gain.raw, gain.shrunk))
+    assert line(drawn(tests, "forest"), "shrunk")[0, 0] == tests.table()["shrunk_relative"].max()
+    assert len(line(drawn(tests, "shrinkage"), "winners")[0]) == tests.totals[None].winners
