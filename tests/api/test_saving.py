@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ from made_up import KINDS, conditions, made_up, observed, with_odd_rows
 
 import shrinkwise as sw
 from shrinkwise.api.saving import VERSION
+from shrinkwise.empirical.named.spikes import Spiked
 
 FIXTURES = Path(__file__).with_name("priors")
 FAMILIES = list(sw.families._BY_NAME)
@@ -25,6 +27,8 @@ def assert_same(fit, loaded, new, **given):
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_loaded_prior_gives_the_same_table(kind, family, tmp_path):
+    if isinstance(family := sw.families.resolve(family), Spiked):
+        family = replace(family, null={"ratings": 2.5, "estimates": 0}.get(kind, 0.1))
     fit = sw.shrink(observed(kind, made_up(kind, 100)), family)
     assert_same(fit, reloaded(fit, tmp_path), observed(kind, with_odd_rows(kind, made_up(kind, 10, seed=1))))
 
@@ -52,6 +56,7 @@ def test_the_scale_and_the_settings_are_kept(tmp_path):
     for rows in (
         sw.Estimates.from_limits(np.exp(value), np.exp(value - 2 * se), np.exp(value + 2 * se)),
         sw.Estimates(value, se, df=4),
+        sw.Counts(np.ceil(np.abs(value) * 3), 2000, per=1000, within=(1, None)),
         sw.Ratings(np.clip(value, -3, 3), 5, bounds=(-3, 3), vote_sd=0.7, prior_votes=12),
     ):
         fit = sw.shrink(rows, "conjugate")

@@ -103,9 +103,11 @@ def test_impossible_rows_give_null(database, kind, rows, family):
 
 
 def test_degrees_of_freedom(database):
-    frame = made_up("estimates", 60).with_columns(df=pl.Series([1.0, 3.0, 8.0, 200.0, None, np.inf] * 10))
-    fit = sw.shrink(rows := observed("estimates", frame, df=frame["df"]), "conjugate")
-    database.check(fit, frame, fit.predict(rows).mean())
+    frame = with_odd_rows("estimates", made_up("estimates", 120))
+    frame = frame.with_columns(df=pl.Series(np.resize([1.0, 3.0, 8.0, 200.0, np.nan, np.inf], frame.height)))
+    fit = sw.shrink(observed("estimates", frame, df=frame["df"]), "conjugate", by=frame["team"], size_trend=True)
+    assert fit.prior.moderation.groups
+    database.check(fit, frame, fit.posterior.mean())
 
 
 @pytest.mark.parametrize("family", ["conjugate", "scale_mixture"])

@@ -7,11 +7,10 @@ import numpy as np
 from shrinkwise.common.arrays import Array, ArrayLike, columns, name_of, numbers, refuse
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.labels import factorise
-from shrinkwise.common.wording import number
 from shrinkwise.observations.counts import check_counts
 from shrinkwise.observations.measured import Measured, Scale, zero_unless
 from shrinkwise.observations.normal_noise import NormalReadings
-from shrinkwise.observations.vote_spread import guess_vote_sd, pool_vote_sd
+from shrinkwise.observations.vote_spread import guess_note, guess_vote_sd, pool_vote_sd
 
 USUAL_BOUNDS = ((0, 1), (1, 5), (0, 5), (1, 10), (0, 10), (0, 100))
 Bounds = tuple[float, float]
@@ -60,9 +59,7 @@ class Ratings(Measured):
         rated, counted = zero_unless(usable, mean, votes)
         if vote_sd is None:
             vote_sd = guess_vote_sd(rated, counted, bounds)
-            notes += (
-                f"Means and counts barely show how single votes spread; an sd of {number(vote_sd, 2)} was assumed.",
-            )
+            notes += (guess_note(vote_sd),)
         self._set(mean=mean, votes=votes, bounds=bounds, vote_sd=float(vote_sd), prior_votes=prior_votes)
         self._set(
             readings=NormalReadings(rated, counted / vote_sd**2), scale=Scale(bounds=bounds), notes=notes, stated=stated

@@ -3,9 +3,10 @@
 import numpy as np
 
 from shrinkwise.common.arrays import Array
+from shrinkwise.common.wording import number
 
 USUAL_SHARE = 0.25  # of the range of the scale
-_USUAL_WORTH = 2.0  # degrees of freedom that the usual share adds to a pooled estimate
+USUAL_WORTH = 2.0  # degrees of freedom that the usual share adds to a pooled estimate
 _GUESS_LOG_SD = 0.15  # how far a guess from means and counts may stray from the usual share
 
 
@@ -14,7 +15,7 @@ def pool_vote_sd(squares: Array, votes: Array, bounds: tuple[float, float]) -> f
     usable = (votes > 1) & np.isfinite(squares)
     usual = USUAL_SHARE * (bounds[1] - bounds[0])
     return float(
-        np.sqrt((squares[usable].sum() + _USUAL_WORTH * usual**2) / ((votes[usable] - 1).sum() + _USUAL_WORTH))
+        np.sqrt((squares[usable].sum() + USUAL_WORTH * usual**2) / ((votes[usable] - 1).sum() + USUAL_WORTH))
     )
 
 
@@ -25,15 +26,22 @@ def guess_vote_sd(mean: Array, votes: Array, bounds: tuple[float, float]) -> flo
     1 / votes estimates vote_sd^2. Small audiences also differ for other reasons, which no number of rows averages
     out, so the estimate never counts for more than the usual share does.
     """
-    span = bounds[1] - bounds[0]
-    usual = USUAL_SHARE * span
     mean, inverse = mean[votes > 0], 1 / votes[votes > 0]
     if len(mean) < 10 or np.ptp(inverse) == 0:
-        return usual
+        return USUAL_SHARE * (bounds[1] - bounds[0])
     squares, inverse = (mean - mean.mean()) ** 2, inverse - inverse.mean()
     leverage = inverse / (inverse @ inverse)
-    slope = leverage @ squares
-    sampling_variance = leverage**2 @ (squares**2 + squares.mean() ** 2) / (2 * usual**2) ** 2
-    trust = _GUESS_LOG_SD**2 / (2 * _GUESS_LOG_SD**2 + sampling_variance)
+    return guess_from_slope(leverage @ squares, leverage**2 @ (squares**2 + squares.mean() ** 2), bounds)
+
+
+def guess_from_slope(slope: float, variance: float, bounds: tuple[float, float]) -> float:
+    """The guess, from that slope and its sampling variance."""
+    span = bounds[1] - bounds[0]
+    usual = USUAL_SHARE * span
+    trust = _GUESS_LOG_SD**2 / (2 * _GUESS_LOG_SD**2 + variance / (2 * usual**2) ** 2)
     estimate = np.sqrt(np.clip(slope, (0.1 * span) ** 2, (0.4 * span) ** 2))
     return float(usual * (estimate / usual) ** trust)
+
+
+def guess_note(vote_sd: float) -> str:
+    return f"Means and counts barely show how single votes spread; an sd of {number(vote_sd, 2)} was assumed."

@@ -4,5 +4,5 @@ from importlib.util import find_spec
 
 from shrinkwise.common.errors import InputError
 
-if not all(map(find_spec, ("dask", "pandas", "pyarrow"))):
+if not all(map(find_spec, ("dask", "distributed", "pandas", "pyarrow"))):
     raise InputError("Partitioned data, folders and globs need Dask. Install it with: pip install 'shrinkwise[dask]'")

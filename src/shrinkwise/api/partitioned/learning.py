@@ -28,8 +28,11 @@ from shrinkwise.empirical.notes import fit_notes
 from shrinkwise.empirical.prior import Prior
 from shrinkwise.empirical.regression.correction import Correction
 from shrinkwise.observations.estimates import Estimates
+from shrinkwise.observations.measured import Measured
+from shrinkwise.observations.ratings import Ratings
 from shrinkwise.tables.partitions.parts import fold
 from shrinkwise.tables.partitions.sampling import WEIGHT, draw_sample
+from shrinkwise.tables.partitions.spread import vote_sd_from
 
 MOST_MATCHED_ROWS = 50_000_000  # a larger table has no in-memory answer to match, and is spared that pass
 FINEST = 0.1  # the coarseness of the bins for a family that would rather have none
@@ -51,7 +54,7 @@ def learn(units: Units, family: Any, size_trend: bool | None, **options: Any) ->
     """The prior and its notes, as a fit with no rows. `options` are further ones of `shrink`."""
     roles, family = units.roles, families.resolve(family)
     sample = draw_sample(units.parts, roles, units.census, units.sample_rows)
-    weights, observations = sample[WEIGHT].to_numpy(), roles.observations(sample)
+    weights, observations = sample[WEIGHT].to_numpy(), _observations(sample, units)
     counts = weights * check_frequencies(sample[roles.frequencies], observations) if roles.frequencies else weights
     frequencies = None if (counts == 1).all() else counts
     rough = shrink(
@@ -72,6 +75,17 @@ def learn(units: Units, family: Any, size_trend: bool | None, **options: Any) ->
         outdated = set(fit_notes(rough.prior, problem))
         notes = [*(note for note in rough.findings if note not in outdated), *fit_notes(prior, problem)]
     return Fit.without_rows(prior, list(dict.fromkeys(notes)))
+
+
+def _observations(sample: pl.DataFrame, units: Units) -> Measured:
+    """Of the sample. Ratings get the spread of single votes that the whole table shows."""
+    roles, observations = units.roles, units.roles.observations(sample)
+    if not isinstance(observations, Ratings) or not units.census.spread.size or (sample[WEIGHT] == 1).all():
+        return observations
+    vote_sd, notes = vote_sd_from(units.census.spread, observations.bounds)
+    observations = replace(roles, arguments={**roles.arguments, "vote_sd": vote_sd}).observations(sample)
+    observations._set(notes=observations.notes + notes)
+    return observations
 
 
 def _models(prior: Prior) -> list[Model]:

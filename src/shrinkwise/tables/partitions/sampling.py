@@ -13,6 +13,7 @@ from shrinkwise.common.errors import InputError
 from shrinkwise.empirical.learn import ALWAYS_OWN_ROWS
 from shrinkwise.tables.partitions.parts import Parts, fold
 from shrinkwise.tables.partitions.roles import Roles, as_text
+from shrinkwise.tables.partitions.spread import spread_sums
 
 LEVEL_ROWS = 1.2 * ALWAYS_OWN_ROWS  # are sampled from each group or level; so any that is thinned has its own prior
 MOST_LEVEL_ROWS = 5_000_000  # in all, unless the sample may be larger
@@ -25,6 +26,8 @@ class Census:
     with_data: int
     levels: dict[str, Counter[str]]
     """For the groups and each covariate of labels, the rows with data at each level."""
+    spread: Array
+    """For ratings, what `spread_sums` gives."""
 
 
 def take_census(parts: Parts, roles: Roles, sample_rows: int) -> Census:
@@ -34,10 +37,14 @@ def take_census(parts: Parts, roles: Roles, sample_rows: int) -> Census:
 
 
 def _count(roles: Roles, frame: pl.DataFrame, _: int) -> Census:
-    has_data = roles.observations(frame).readings.precision > 0
+    observations = roles.observations(frame)
+    has_data, spread = (
+        observations.readings.precision > 0,
+        spread_sums(observations, from_stars="counts" in roles.arguments),
+    )
     counted = {labels.name: as_text(labels.filter(has_data).alias("level")) for labels in roles.categories(frame)}
     levels = {name: Counter(dict(text.value_counts().iter_rows())) for name, text in counted.items()}
-    return Census(frame.height, int(has_data.sum()), levels)
+    return Census(frame.height, int(has_data.sum()), levels, spread)
 
 
 def _merged(censuses: list[Census], *, most: int) -> Census:
@@ -51,7 +58,10 @@ def _merged(censuses: list[Census], *, most: int) -> Census:
                 f"'{name}' has too many levels, at least {len(counts):,}. One process must hold up to "
                 f"{LEVEL_ROWS:,.0f} rows of each, and the limit is {most:,} in all. Use fewer, or raise 'sample_rows'."
             )
-    return Census(sum(each.rows for each in censuses), sum(each.with_data for each in censuses), levels)
+    rows, with_data, spread = (
+        sum(getattr(each, name) for each in censuses) for name in ("rows", "with_data", "spread")
+    )
+    return Census(rows, with_data, levels, spread)
 
 
 def draw_sample(parts: Parts, roles: Roles, census: Census, sample_rows: int) -> pl.DataFrame:
