@@ -39,7 +39,7 @@ def shrink(
     size_trend: whether the prior moves with a row's size. None lets "auto" decide, and is False for the others.
     moderate: whether standard errors on under 50 degrees of freedom are first shrunk toward each other.
 
-    For `Partitioned` data, `covariates`, `by` and `frequencies` name names, and the result is a `PartitionedFit`.
+    For `Partitioned` data, `covariates`, `by` and `frequencies` name columns, and the result is a `PartitionedFit`.
     """
     if isinstance(observations, Partitioned):
         from shrinkwise.api.partitioned.fit import PartitionedFit

@@ -16,25 +16,28 @@ def counts(
     exposure: Annotated[str | None, column("Population, years, miles, or the events expected.")] = None,
     rate: Annotated[str | None, column("In place of --events: their rate, per --per of exposure.")] = None,
     per: Annotated[float, column("Give rates per this much exposure, such as 100000.", "N")] = 1,
+    within: Annotated[
+        tuple[float, float] | None,
+        column("Only units with so many events are listed, such as 1 100, or 1 inf.", "LOW HIGH"),
+    ] = None,
 ) -> None:
     """Events in some exposure: disease rates, claims, accidents."""
     at_most_one(events=events, rate=rate)
     if not 0 < per < math.inf:
         raise InputError(f"--per must be a positive number, such as 100000, not {per:g}.")
-    job.run(lambda table: _read(Columns(table, events=events, exposure=exposure, rate=rate), per))
+    job.run(lambda table: _read(Columns(table, events=events, exposure=exposure, rate=rate), per, within))
 
 
-def _read(columns: Columns, per: float) -> Units:
+def _read(columns: Columns, per: float, within: tuple[float, float] | None) -> Units:
     from shrinkwise.observations.counts import Counts
     from shrinkwise.tables.rates import count_from_rate
 
-    table = columns.table
+    table, observed = columns.table, partial(Counts, per=per, within=within)
     from_rate = columns.prefers("rate", over="events")
     if not (from_rate or per != 1 or columns.offers("exposure")):
         note = "With no --exposure, every row is taken to have had the same."
-        return Units(columns, columns.observe(Counts, read_count(table, columns["events"])), (note,))
+        return Units(columns, columns.observe(observed, read_count(table, columns["events"])), (note,))
     exposure = table.numbers(columns["exposure"])
-    observed = partial(Counts, per=per)
     if not from_rate:
         return Units(columns, columns.observe(observed, read_count(table, columns["events"]), exposure))
     rate = table.numbers(columns["rate"])

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from shrinkwise.observations.measured import Measured
     from shrinkwise.tables.table import Table
 
-Family = Literal["auto", "conjugate", "moments", "scale_mixture", "npmle", "smooth", "log_spline"]
+Family = Literal[
+    "auto", "conjugate", "moments", "scale_mixture", "npmle", "smooth", "log_spline", "spike_slab", "spike_mixture"
+]
 GROUP_JOINER = " / "
 
 
@@ -32,15 +34,31 @@ class Model:
     frequencies: Annotated[str | None, prior("How often each row occurs.", metavar="COL")] = None
     family: Annotated[
         Family | None,
-        prior("auto (the default), conjugate, moments, scale_mixture, npmle, smooth or log_spline.", metavar="NAME"),
+        prior(
+            "auto (the default), conjugate, moments, scale_mixture, npmle, smooth, log_spline, "
+            "spike_slab or spike_mixture.",
+            metavar="NAME",
+        ),
     ] = None
     size_trend: Annotated[bool | None, prior("Let the prior move with a row's size. By default, auto decides.")] = None
+    null: Annotated[
+        float | None, prior("The true value that means no effect. By default 0, or 1 for ratios.", metavar="X")
+    ] = None
+    moderate: Annotated[bool, prior("Pool standard errors that rest on few degrees of freedom.")] = True
     use_prior: Annotated[Path | None, prior("Fit nothing: use one from --save-prior.", metavar="FILE.json")] = None
 
     @property
     def options(self) -> dict[str, Any]:
         """The arguments of `shrink` that are not columns."""
-        return {"family": self.family or "auto", "size_trend": self.size_trend}
+        from shrinkwise.families import resolve
+
+        family = resolve(self.family or "auto")
+        family = replace(family, null=self.null) if self.has_spike else family  # type: ignore[type-var]
+        return {"family": family, "size_trend": self.size_trend, "moderate": self.moderate}
+
+    @property
+    def has_spike(self) -> bool:
+        return self.family in ("spike_slab", "spike_mixture")
 
     @cached_property
     def saved(self) -> "Fit | None":

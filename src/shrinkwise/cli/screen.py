@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from shrinkwise.api.fit import Fit
+from shrinkwise.cli.decided import Decided
 from shrinkwise.cli.leaders import Leaders
 from shrinkwise.cli.model import joined_labels
 from shrinkwise.cli.terminal import console, plain
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from shrinkwise.cli.shrinking import Job, Units
 
 
-def show(job: "Job", units: "Units", fit: Fit, results: pl.DataFrame) -> None:
+def show(job: "Job", units: "Units", fit: Fit, results: pl.DataFrame, decided: Decided) -> None:
     observations, table = fit.observations, units.table
     labels, groups = unit_labels(job, units), job.model.groups(table)
     rows = results.with_columns(
@@ -28,6 +29,8 @@ def show(job: "Job", units: "Units", fit: Fit, results: pl.DataFrame) -> None:
     screen = console()
     screen.print(f"{plain(job.source.name)}: {kind}, {plural(len(observations), 'row')}\n", style="bold")
     Leaders(rows, labels.name, size_name, job.level, job.top, job.lower_is_better, _prior_votes(fit)).print(screen)
+    if decided.headers:
+        decided.print(screen, results, labels, job.top)
 
 
 def name_of_size(units: "Units") -> str:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from shrinkwise.cli.cluster import Cluster
 from shrinkwise.cli.columns import Columns, column
+from shrinkwise.cli.decisions import Decisions
 from shrinkwise.cli.exports import Exports, say_saved
 from shrinkwise.cli.files import Input, Output, Report, deliver, writes_to_pipe, writing
 from shrinkwise.cli.model import Model
@@ -17,11 +18,12 @@ if TYPE_CHECKING:
     import polars as pl
 
     from shrinkwise.api.fit import Fit
+    from shrinkwise.cli.decided import Decided
     from shrinkwise.observations.measured import Measured
     from shrinkwise.tables.table import Table
 
 RESULT_COLUMNS = "^shrunk(_.*)?$"
-OPTION_NAMES = ("bounds", "vote_sd", "prior_votes", "level", "family", "size_trend")
+OPTION_NAMES = ("bounds", "vote_sd", "prior_votes", "level", "family", "size_trend", "null", "within")
 """Arguments of the library that are options here."""
 
 
@@ -52,6 +54,7 @@ class Job:
     level: Annotated[float, writing("The level of the intervals.", metavar="L")] = 0.95
     top: Annotated[int, writing("How many leaders to show.", metavar="N", min=0)] = 10
     lower_is_better: Annotated[bool, writing("Rank the lowest first.", "--lower-is-better")] = False
+    decisions: Decisions = field(default_factory=Decisions)
     exports: Exports = field(default_factory=Exports)
     cluster: Cluster = field(default_factory=Cluster)
 
@@ -65,6 +68,8 @@ class Job:
         if self.cluster.is_needed(self.source.file):
             from shrinkwise.cli import partitioned
 
+            if asked := self.decisions.asked:
+                raise InputError(f"{asked[0]} needs a table that fits in one process. Run it on one file.")
             partitioned.run(self, read)
             return
         with progress(f"Reading {self.source.name}") as step:
@@ -78,11 +83,13 @@ class Job:
             saved = self.exports.write(fit, arguments, [*map(units.table.name, self.model.by or ())], self.source.name)
             step("Working out each row's posterior")
             results = fit.table(level=self.level, lower_is_better=self.lower_is_better).select(RESULT_COLUMNS)
+            decided = self._decide(units, fit)
+            results = decided.added_to(results)
             frame = units.table.with_results(results)
             if not writes_to_pipe(self.output):
                 step("Writing")
                 deliver(frame, self.output, units.table)
-        self._finish(units, fit, results, frame)
+        self._finish(units, fit, results, frame, decided)
         say_saved(saved)
 
     def _check_options(self) -> None:
@@ -90,18 +97,28 @@ class Job:
         from shrinkwise.common.arrays import check_level
 
         check_level(self.level)
+        self.decisions.check(null_is_idle=self.model.null is not None and not self.model.has_spike)
         self.source.check_outputs(self.output, self.report, *self.exports.paths())
         self.model.check_outputs(self.output, self.report, *self.exports.paths())
 
-    def _finish(self, units: Units, fit: "Fit", results: "pl.DataFrame", frame: "pl.DataFrame") -> None:
+    def _decide(self, units: Units, fit: "Fit") -> "Decided":
+        from shrinkwise.cli.decided import Decided
+        from shrinkwise.cli.screen import unit_labels
+
+        return Decided.of(self, fit, unit_labels(self, units)) if self.decisions.asked else Decided()
+
+    def _finish(
+        self, units: Units, fit: "Fit", results: "pl.DataFrame", frame: "pl.DataFrame", decided: "Decided"
+    ) -> None:
         if writes_to_pipe(self.output):
             deliver(frame, self.output)
         else:
             from shrinkwise.cli.screen import show
 
-            show(self, units, fit, results)
+            show(self, units, fit, results, decided)
         say("Prior", str(fit.prior), style="cyan")
         notes = [*units.columns.notes, *units.notes, *units.table.notes, *map(units.table.renumbered, fit.notes)]
+        notes += decided.notes
         print_notes(notes)
         if self.report:
             from shrinkwise.cli.reporting import write_report

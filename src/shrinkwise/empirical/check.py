@@ -12,7 +12,8 @@ from shrinkwise.empirical.cells import Placement
 from shrinkwise.empirical.fitted import RowPosterior
 from shrinkwise.empirical.model import Model, Table
 from shrinkwise.empirical.prior import Prior
-from shrinkwise.observations.measured import Scale
+from shrinkwise.empirical.truncation import simulate_seen
+from shrinkwise.observations.measured import Measured, Scale
 
 LEVEL = 0.01  # the chance, at most, that a right model fails
 _MOST_ROWS, _SIMULATED_ROWS, _FEWEST_COPIES = 30_000, 60_000, 8
@@ -79,7 +80,7 @@ def check(prior: Prior, table: Table) -> Check:
     copies, rng = max(_FEWEST_COPIES, _SIMULATED_ROWS // len(sample)), np.random.default_rng(0)
     residuals = np.empty((1 + copies, len(sample)))
     for rows, model, part in prior.split(sample):
-        residuals[:, rows] = _residuals(model, part, prior.like.scale, copies, rng)
+        residuals[:, rows] = _residuals(model, part, prior.like, copies, rng)
     size, bands = prior.like.size_at(sample.readings.precision), [_band("all rows", residuals)]
     cuts = np.unique(np.quantile(size, [1 / 3, 2 / 3], method="lower"))
     third = np.searchsorted(cuts, size)
@@ -100,13 +101,16 @@ def _sample(prior: Prior, table: Table) -> Table:
     return replace(table.take(np.searchsorted(np.cumsum(counts), places, side="right")), counts=None)
 
 
-def _residuals(model: Model, table: Table, scale: Scale, copies: int, rng: np.random.Generator) -> Array:
+def _residuals(model: Model, table: Table, like: Measured, copies: int, rng: np.random.Generator) -> Array:
     """Those of the rows, then those of each simulated copy of them."""
     readings = table.readings
     placement = model.placement(table) or Placement(np.log(readings.precision))
     blank = type(readings).from_coordinates(np.zeros(len(table)), np.zeros(len(table)))
     priors = RowPosterior(model.ensemble, model.sizes, Scale(), blank, placement)
-    simulated = np.clip(readings.simulate(priors.sample(copies, rng), rng), *scale.bounds or (-np.inf, np.inf))
+    if like.seen:
+        simulated = simulate_seen(model.ensemble, model.sizes, readings, like.seen, copies, rng)
+    else:
+        simulated = np.clip(readings.simulate(priors.sample(copies, rng), rng), *like.scale.bounds or (-np.inf, np.inf))
     mean, sd = priors.moments
     predictive_sd = np.sqrt(1 / readings.precision + sd**2 / readings.family.slope(mean))
     return (readings.stabilise(np.vstack([readings.raw, simulated])) - readings.stabilise(mean)) / predictive_sd

@@ -45,6 +45,12 @@ class Null:
         scores = np.clip((z - self.mean) / self.sd, -1e100, 1e100)
         return np.log(np.clip(self.share, 1e-300, 1) / (self.sd * np.sqrt(2 * np.pi))) - scores**2 / 2
 
+    def tail_rate(self, z: Array, ordered: Array) -> Array:
+        """The nulls expected at least as far out as each z, on its side, over the values that are."""
+        scores = (z - self.mean) / self.sd
+        beyond = np.where(scores < 0, np.searchsorted(ordered, z, "right"), len(ordered) - np.searchsorted(ordered, z))
+        return np.minimum(min(self.share, 1) * len(ordered) * special.ndtr(-np.abs(scores)) / np.maximum(beyond, 1), 1)
+
     def is_credible(self, ordered: Array) -> bool:
         """Whether the middle of the histogram is one hump, of about the place and width that a null could have."""
         cuts = self.mean + self.sd * np.array([-0.25, 0.25])

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from scipy import special
 
 from shrinkwise.common.arrays import Array, ArrayLike, numbers
 from shrinkwise.common.errors import InputError
@@ -47,13 +46,7 @@ class LocalFdr:
     @cached_property
     def tail_fdr(self) -> Array:
         """The expected share of nulls among the rows at least as far out as each, on its side."""
-        scores = (self.z - self.null.mean) / self.null.sd
-        known = np.flatnonzero(~np.isnan(scores))
-        values, value, counts = np.unique(scores[known], return_inverse=True, return_counts=True)
-        beyond = np.where(values < 0, counts.cumsum(), counts[::-1].cumsum()[::-1])
-        rates = np.full(len(scores), np.nan)
-        rates[known] = np.minimum(self.null_share * len(known) * special.ndtr(-np.abs(values)) / beyond, 1)[value]
-        return rates
+        return self.null.tail_rate(self.z, z_values(self.z)[1])
 
     def density(self, z: ArrayLike) -> Array:
         """The fitted density of all the z-values."""
@@ -65,8 +58,8 @@ class LocalFdr:
 
     @property
     def summary(self) -> str:
-        found = int((self.fdr < _USUAL_CUT).sum())
-        return f"Null {_named(self.null)}, share {self.null_share:.3f}; {plural(found, 'row')} with local fdr under {_USUAL_CUT}."
+        found = plural(int((self.fdr < _USUAL_CUT).sum()), "row")
+        return f"Null {_named(self.null)}, share {self.null_share:.3f}; {found} with local fdr under {_USUAL_CUT}."
 
     def __repr__(self) -> str:
         return "\n".join([f"Local fdr of {plural(len(self.z), 'row')}", self.summary, *(f"- {n}" for n in self.notes)])
@@ -87,7 +80,13 @@ def local_fdr(
     with single_blas_thread():
         marginal = Marginal.of(ordered, _USUAL_DF if spline_df is None else [check_df(spline_df, "spline_df")])
         used, notes = _choose_null(null, ordered, marginal)
-        fdr = marginal.curve(lambda at: np.exp(np.minimum(used.log_density(at) - marginal.log_density(at), 0)), z)
+
+        def rate(at: Array) -> Array:
+            """A spline can swell about a few stray values, so their tail-area rate is a floor."""
+            local = np.exp(np.minimum(used.log_density(at) - marginal.log_density(at), 0))
+            return np.maximum(local, used.tail_rate(at, ordered))
+
+        fdr = marginal.curve(rate, z)
     if len(ordered) < _FEW_ROWS:
         notes.append(f"With as few as {len(ordered)} values the histogram is rough, and so are these rates.")
     return LocalFdr(z, fdr, used, marginal, notes)

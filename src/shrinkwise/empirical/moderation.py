@@ -101,10 +101,10 @@ class Moderation:
     @property
     def note(self) -> str:
         pooled = self.errors[-1]
-        worth = "" if self.groups else f" to {number(np.sqrt(pooled.variance))}, worth {number(pooled.df, 2)} more"
+        common = f"{number(np.sqrt(pooled.variance))}, which is worth {number(pooled.df, 2)} more"
         return (
-            f"The standard errors rest on few degrees of freedom, so each was pulled{worth or ' to those of its group'}. "
-            "If they are moderated already, turn 'moderate' off."
+            "The standard errors rest on few degrees of freedom, so each was pulled toward "
+            f"{'those of its group' if self.groups else common}."
         )
 
 

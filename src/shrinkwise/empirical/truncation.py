@@ -10,7 +10,7 @@ import numpy as np
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.wording import number
-from shrinkwise.distributions.mixture import normalised
+from shrinkwise.distributions.mixture import Mixture, normalised
 from shrinkwise.empirical.cells import Placement
 from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.family import Family
@@ -52,10 +52,10 @@ class Seen(Problem):
 
     def note(self, prior: Ensemble) -> str:
         chance = normalised(self.log_seen(prior) + np.log(prior.weights)[:, None])[1]
-        unseen = self.cells.counts @ np.expm1(-chance)
+        unseen = float(f"{self.cells.counts @ np.expm1(-chance):.2g}")
         return (
-            f"The prior is for all units, of which it puts about {number(float(f'{unseen:.2g}'), 2)} outside the range. "
-            "That figure depends heavily on the family; the estimates of the rows seen do not."
+            f"The prior is for all units, of which it puts about {number(unseen, 2)} outside the range. "
+            "That figure depends far more on the family than the estimates of the rows seen do."
         )
 
 
@@ -74,6 +74,26 @@ def log_chance_seen(prior: Ensemble, sizes: Sizes, readings: Readings, within: t
     """For each row, that a unit with its exposure falls within the range."""
     components = prior.components(readings.family, sizes, Placement(np.log(readings.precision)))
     return normalised(truncated(readings, within).log_seen(components) + np.log(prior.weights)[:, None])[1]
+
+
+def simulate_seen(
+    prior: Ensemble,
+    sizes: Sizes,
+    readings: Readings,
+    within: tuple[float, float],
+    copies: int,
+    rng: np.random.Generator,
+) -> Array:
+    """New raw estimates of units that are seen, of shape (copies, rows)."""
+    components, rows = (
+        prior.components(readings.family, sizes, Placement(np.log(readings.precision))),
+        truncated(readings, within),
+    )
+    shares = normalised(rows.log_seen(components) + np.log(prior.weights)[:, None])[0]
+    mixture = Mixture(shares * np.ones(len(rows)), components)
+    below = mixture.weights.cumsum(axis=0)[:-1]
+    chosen = np.array([(below < levels).sum(axis=0) for levels in rng.random((copies, len(rows)))])
+    return rows.draw(mixture.components[chosen, np.arange(len(rows))], rng)
 
 
 def truncated(readings: Readings, within: tuple[float, float], scale: Array | float = 1.0) -> TruncatedReadings:

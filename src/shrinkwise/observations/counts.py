@@ -30,7 +30,7 @@ class PoissonReadings(Readings):
 
     def log_marginal(self, prior: Components) -> Array:
         events, shape = self.events, 1 / np.maximum(prior.dispersion, NARROWEST)
-        scale = prior.centre / shape
+        scale = np.maximum(prior.centre / shape, 1e-300)
         powers = events * np.log(scale) - (shape + events) * np.log1p(scale * self.precision)
         return powers + (log_rising(shape, events) if prior.dispersion.any() else events * np.log(shape))
 

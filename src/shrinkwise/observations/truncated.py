@@ -1,6 +1,6 @@
 """Counts that are in the table only because they fell within a range."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -23,7 +23,7 @@ class TruncatedReadings(PoissonReadings):
 
     def log_seen(self, prior: Components) -> Array:
         """The log chance, under each component, that a unit with a row's exposure falls within the range."""
-        alike = len(self) > 0 and np.ptp(self.precision) == 0 and np.ptp(self.low) == 0
+        alike = all(part.ndim == 1 and (part == part[:1]).all() for part in (self.precision, self.low, self.high))
         rows = self.take(slice(1)) if alike else self
         shape, expected = 1 / np.maximum(prior.dispersion, 1 / _LARGEST_SHAPE), prior.centre * rows.precision
         limits = np.maximum(rows.low, 1e-300), np.minimum(rows.high + 1, 1e18)
@@ -49,7 +49,20 @@ class TruncatedReadings(PoissonReadings):
         whole = PoissonReadings(self.raw, self.precision).derivatives(location, variance)
         return Derivatives(*(term - part for term, part in zip(whole, of_chance, strict=True)))
 
+    def draw(self, prior: Components, rng: np.random.Generator) -> Array:
+        """Raw estimates within the range, one from each component, by bisection on the truncated cdf."""
+        goal = self.log_seen(prior) + np.log(1 - rng.random(prior.centre.shape))
+        most = np.minimum(
+            self.high, self.low + np.minimum(60 * (1 + prior.centre * self.precision * (1 + prior.dispersion)), 1e15)
+        )
+        fewest, most = np.broadcast_arrays(self.low, np.ceil(most))
+        while (fewest < most).any():
+            middle = np.floor((fewest + most) / 2)
+            enough = (replace(self, high=middle).log_seen(prior) >= goal) | (fewest >= most)
+            fewest, most = np.where(enough, fewest, np.minimum(middle + 1, most)), np.where(enough, middle, most)
+        return fewest / self.precision
+
     def unseen(self) -> Array:
         lowest, highest = (self.low / self.precision).min(), (self.high / self.precision).max()
-        above = highest * np.array([1.05, 1.15, 1.3, 1.6]) if highest < 2 * self.raw.max() else []
-        return self.stabilise(np.concatenate([lowest * np.linspace(0.15, 0.9, 8) ** 2, above]))
+        errors = np.array([0.5, 1, 1.5] if highest < 2 * self.raw.max() else []) / np.sqrt(self.precision.max())
+        return np.append(self.stabilise(lowest) * np.linspace(0.15, 0.9, 8), self.stabilise(highest) + errors)

@@ -9,6 +9,7 @@ from scipy import special
 from shrinkwise.common.arrays import Array
 from shrinkwise.distributions.mixture import Mixture
 from shrinkwise.distributions.mixture_posterior import MixturePosterior
+from shrinkwise.selection.blocks import summarise
 from shrinkwise.selection.lattice import Lattice
 
 _GROWTH = 1.002  # from either end of the order, a sampled row stands for this share of those before it
@@ -36,6 +37,10 @@ class Sample:
         middles = np.searchsorted(totals, (totals[cuts[1:]] + totals[cuts[:-1]]) / 2, side="right") - 1
         return cls(posterior.mixture(order[np.clip(middles, cuts[:-1], cuts[1:] - 1)]), np.diff(totals[cuts]), False)
 
+    def error(self, ranks: Array) -> Array:
+        """About the sd that sampling adds to these ranks."""
+        return np.minimum(ranks, self.counts.sum() - ranks) * (0 if self.is_whole else (_GROWTH - 1) / 2)
+
 
 @dataclass(frozen=True, eq=False)
 class Crowd:
@@ -53,11 +58,13 @@ class Crowd:
     """The number expected above a value drawn from each node."""
 
     @classmethod
-    def of(cls, lattice: Lattice, sample: Sample) -> "Crowd":
-        """If the sample is whole, only its own rows can be ranked."""
+    def of(cls, lattice: Lattice, sample: Sample, ranked: Sample) -> "Crowd":
+        """The units of `sample`, as a crowd for the rows behind `ranked`."""
         mixture = sample.mixture
         places, mass = lattice.place(mixture.components), mixture.weights * sample.counts
-        used = lattice.spread(places, 1.0 * ~places.sharp) > 0 if sample.is_whole else np.ones(len(lattice), bool)
+        used = np.full(len(lattice), not ranked.is_whole)
+        for near in (places, lattice.place(ranked.mixture.components)):
+            used |= lattice.spread(near, 1.0 * ~near.sharp) > 0
         survival = lattice.survival(np.flatnonzero(used))
         held = lattice.spread(places, mass * ~places.sharp)[used]
         steps, step = np.unique(mixture.components.centre[places.sharp], return_inverse=True)
@@ -85,14 +92,14 @@ class Crowd:
     def expected_above(self, posterior: MixturePosterior) -> Array:
         """The units expected above each row's true value, counting ties as half."""
 
-        def block(mixture: Mixture, _: slice) -> Array:
+        def block(mixture: Mixture) -> Array:
             places = self.lattice.place(mixture.components)
             counts = self.lattice.gather(places, self.at_nodes)
             if places.sharp.any():
                 counts[places.sharp] = self.above(mixture.components.centre[places.sharp], ties=0.5)
             return np.einsum("ij,ij->j", mixture.weights, counts)
 
-        return posterior.map_blocks(block)
+        return summarise(posterior, block)
 
     def thresholds(self, counts: Array) -> Array:
         """Descending values that closely bracket those above which these numbers of units are expected."""
@@ -101,7 +108,9 @@ class Crowd:
         crossings = np.interp(counts, above, values)
         jumps = np.diff(above, prepend=0).take(after, mode="clip") > np.ptp(counts) / len(counts)
         sides = [values.take(after[jumps] + side, mode="clip") for side in (-1, 0)]
-        return np.unique(np.concatenate([crossings, *sides]))[::-1]
+        found = np.unique(np.concatenate([crossings, *sides]))
+        # A step stands for a narrow component, which has passed only some way beyond it.
+        return np.union1d(found, (found[1:] + found[:-1]) / 2 if jumps.any() else [])[::-1]
 
     @cached_property
     def _ladder(self) -> tuple[Array, Array]:

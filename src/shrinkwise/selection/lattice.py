@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import special
+from scipy import ndimage, special
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.distributions.components import Components
@@ -13,7 +13,7 @@ from shrinkwise.distributions.mixture import Mixture
 _FEWEST_POINTS, _MOST_POINTS = 64, 220
 _PILOT = 1500  # components whose quadrature rules place the points
 _LEVEL_STEP, _MOST_LEVELS = 0.4, 28  # in log dispersion
-_SHARP = 0.6  # a component whose sd is below this many steps between points is treated as a point mass
+_SHARP = 0.4  # a component whose sd is below this many steps between points is treated as a point mass
 _NEGLIGIBLE = 1e-7  # a component's weight
 
 
@@ -122,4 +122,5 @@ def _step(points: Array, values: Array) -> Array:
 
 
 def _is_sharp(components: Components, points: Array, step: Array) -> Array:
-    return components.variance() <= (_SHARP * np.diff(points))[step] ** 2
+    gaps = ndimage.maximum_filter1d(np.diff(points), 3)
+    return components.variance() <= ((_SHARP * gaps) ** 2)[step]

@@ -18,6 +18,8 @@ from shrinkwise.selection.crowd import Crowd, Sample, doubt_per_unit
 from shrinkwise.selection.lattice import Lattice
 from shrinkwise.selection.top import chance_in_top
 
+_FEW_ENDS = 1000  # of intervals, at each of which the doubt about the other rows is worked out
+
 
 @dataclass(frozen=True, eq=False)
 class League:
@@ -33,7 +35,7 @@ class League:
 
     @cached_property
     def crowd(self) -> Crowd:
-        return Crowd.of(Lattice.of(self.sample.mixture, self.sample.counts), self.sample)
+        return Crowd.of(Lattice.of(self.sample.mixture, self.sample.counts), self.sample, self.sample)
 
     @cached_property
     def expected(self) -> Array:
@@ -42,12 +44,14 @@ class League:
 
     def interval(self, level: float) -> Array:
         """The ranks of the ends of a row's own interval, widened for the doubt about the other rows."""
-        tail, total, points = (1 - level) / 2, max(self.counts.sum(), 1), self.crowd.lattice.points
+        tail, total = (1 - level) / 2, max(self.counts.sum(), 1)
         low, high = self.posterior.interval(level)
         ranks = np.array([self.crowd.above(high, ties=0) + 1 - tail, self.crowd.above(low, ties=1) + tail])
         ranks = np.clip(ranks, 1, total)
-        share = np.interp([high, low], points, doubt_per_unit(self.sample, points))
-        variance = share * (ranks - 1) * (total - ranks) / max(total - 1, 1)
+        ends = np.array([high, low])
+        points = np.sort(ends, axis=None) if ends.size < _FEW_ENDS else self.crowd.lattice.points
+        share = np.interp(ends, points, doubt_per_unit(self.sample, points))
+        variance = share * (ranks - 1) * (total - ranks) / max(total - 1, 1) + self.sample.error(ranks) ** 2
         reach = np.sqrt((ranks - self.expected) ** 2 + special.ndtri(tail) ** 2 * variance)
         return np.clip(np.rint(self.expected + [[-1], [1]] * reach), 1, np.ceil(total))
 
@@ -85,7 +89,9 @@ class Ranks:
         if not (1 <= k < np.inf and k == int(k)):
             raise InputError(f"'k' must be a whole number of places, 1 or more, not {k}.")
         return self._each(
-            lambda league: chance_in_top(league.posterior, league.counts, league.crowd, k, lowest=self.lower_is_better)
+            lambda league: chance_in_top(
+                league.posterior, league.counts, league.sample, league.crowd, k, lowest=self.lower_is_better
+            )
         )
 
     def chance_of_beating(self, row: int) -> Array:
@@ -99,7 +105,7 @@ class Ranks:
         sample, chances = league.sample, np.full(len(self.rows), np.nan)
         # The lattice must be fine wherever the rival may be.
         lattice = Lattice.of(sample.mixture, sample.counts).including(Lattice.of(rival, np.ones(1)))
-        above = Crowd.of(lattice, Sample(rival, np.ones(1), is_whole=False)).expected_above(league.posterior)
+        above = Crowd.of(lattice, Sample(rival, np.ones(1), is_whole=True), sample).expected_above(league.posterior)
         chances[rows] = np.clip(above if self.lower_is_better else 1 - above, 0, 1)
         chances[row] = 0.5
         return chances

@@ -23,9 +23,11 @@ from shrinkwise.empirical.prior import rows_by_code
 from shrinkwise.empirical.regression.covariates import Covariates
 from shrinkwise.observations.measured import Measured, Scale
 from shrinkwise.observations.normal_noise import EXACT
+from shrinkwise.selection.blocks import summarise
 
 _FEWEST_ROWS, _LEAST_SHARE = 20, 0.005  # of a group that may get a prior of its own
 _CLEAR_GAIN = 5.0  # in log likelihood, beyond the log of the number of groups tried
+_UNSUPPORTED = 0.1  # the rows that a component is worth when no other row supports it
 _SIZE_CUTS = [0.25, 0.5, 0.75]
 
 
@@ -55,7 +57,8 @@ class Signs:
 
     def __repr__(self) -> str:
         above, below = (int((self.sign[self.discoveries()] == side).sum()) for side in (1, -1))
-        return f"Signs of {plural(len(self.sign), 'row')}: at an error rate of 0.1, {above:,} above the null and {below:,} below"
+        found = f"{above:,} above the null and {below:,} below"
+        return f"Signs of {plural(len(self.sign), 'row')}: at an error rate of 0.1, {found}"
 
 
 def signs(like: Measured, table: Table, null: float | None) -> Signs:
@@ -69,8 +72,7 @@ def signs(like: Measured, table: Table, null: float | None) -> Signs:
         with single_blas_thread():
             pools = list(_pools(learner, table, noisy))
         for rows, model in pools:
-            posterior = model.rows(table.take(rows), Scale()).without_repeats()
-            above[rows], below[rows] = posterior.map_blocks(lambda mixture, _: _errors(mixture, null))
+            above[rows], below[rows] = _errors(model, table.take(rows), null)
     known = np.where(readings.precision > 0, 1, np.nan)
     upward = np.where(above == below, readings.raw > null, above < below)
     return Signs(known * np.where(upward, 1, -1), known * np.minimum(np.minimum(above, below), 1), table)
@@ -83,11 +85,22 @@ def running_mean(rates: Array, counts: Array) -> Array:
     return (np.bincount(level, rates * counts).cumsum() / np.bincount(level, counts).cumsum())[level]
 
 
-def _errors(mixture: Mixture, null: float) -> Array:
-    """The chance of being wrong in claiming 'above', and 'below'. Each is a sum of small terms, never 1 less one."""
-    spike = ~mixture.components.dispersion.any(axis=1)
-    slab, at = Mixture(mixture.weights[~spike], mixture.components[~spike]), np.array([null])
-    return mixture.weights[spike].sum(axis=0) + np.stack([slab.cdf(at), slab.sf(at)])
+def _errors(model: Model, table: Table, null: float) -> Array:
+    """The chance of being wrong in claiming 'above', and 'below'. Each is a sum of small terms, never 1 less one.
+
+    A row's own part in each component's weight is taken out. Otherwise the luckiest null would vouch for itself.
+    """
+    support = model.ensemble.weights[:, None] * (table.total + SpikeAndMixture.null_rows)
+
+    def block(mixture: Mixture) -> Array:
+        shares = mixture.weights.reshape(-1, len(support), len(mixture))  # Student noise has several parts
+        others = np.minimum((np.maximum(support - shares.sum(axis=0), 0) + _UNSUPPORTED) / support, 1)
+        weights = (shares * others).reshape(mixture.weights.shape)
+        spike = ~mixture.components.dispersion.any(axis=1)
+        slab, at = Mixture(weights[~spike], mixture.components[~spike]), np.array([null])
+        return (weights[spike].sum(axis=0) + np.stack([slab.cdf(at), slab.sf(at)])) / weights.sum(axis=0)
+
+    return summarise(model.rows(table, Scale()).without_repeats(), block)
 
 
 def _pools(learner: Learner, table: Table, rows: Array) -> Iterator[tuple[Array, Model]]:

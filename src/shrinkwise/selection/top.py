@@ -9,24 +9,32 @@ import numpy as np
 from scipy import special
 
 from shrinkwise.common.arrays import Array
+from shrinkwise.distributions.mixture import Mixture
 from shrinkwise.distributions.mixture_posterior import MixturePosterior
-from shrinkwise.selection.crowd import Crowd
+from shrinkwise.selection.blocks import summarise
+from shrinkwise.selection.crowd import Crowd, Sample, doubt_per_unit
 
 _THRESHOLDS, _MOMENTS = 32, 128  # where posteriors are evaluated, and the finer steps between
+_SLACK = 0.01  # as a share of k, for the crowd's own error
 _CONTENDERS = 1500  # rows that are followed closely; the others are taken to cross in step with the crowd
 
 
-def chance_in_top(posterior: MixturePosterior, counts: Array, crowd: Crowd, k: int, *, lowest: bool) -> Array:
+def chance_in_top(
+    posterior: MixturePosterior, counts: Array, sample: Sample, crowd: Crowd, k: int, *, lowest: bool
+) -> Array:
     """Each row stands for `counts` units. Ties are broken at random."""
     total = counts.sum()
     if k >= total:
         return np.ones(len(posterior))
-    reach = 4 * np.sqrt(min(k, total - k)) + 4
+    near = crowd.thresholds(np.array([total - k if lowest else k]) + np.array([-0.5, 0.5]))
+    doubt = doubt_per_unit(sample, near).max()
+    reach = 4 * np.sqrt(doubt * min(k, total - k)) + 2 + 2 * doubt + _SLACK * min(k, total - k)
     depths = np.linspace(np.sqrt(max(k - reach, 0.002)), np.sqrt(min(k + reach, total - 0.002)), _THRESHOLDS) ** 2
     thresholds = crowd.thresholds(total - depths)[::-1] if lowest else crowd.thresholds(depths)
 
     def passed(rows: MixturePosterior, at: Array) -> Array:
-        return rows.cdf(at[:, None]) if lowest else rows.sf(at[:, None])
+        tail = Mixture.cdf if lowest else Mixture.sf
+        return summarise(rows, lambda mixture: np.array([tail(mixture, value) for value in at]))
 
     first, last = passed(posterior, thresholds[[0, -1]])
     close = np.sort(np.argsort(first - last, kind="stable")[:_CONTENDERS])

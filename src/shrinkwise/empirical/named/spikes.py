@@ -19,7 +19,7 @@ from shrinkwise.empirical.working import widest_variance
 from shrinkwise.observations.measured import Measured
 
 _NEAREST = 1.0  # standard errors of a well-measured row: a slab that leans to one side lies at least this far out
-_STEP, _WIDTH, _MOST_STEPS = 1.25, 0.18, 70  # the ratio of neighbouring distances, and sd as a share of distance
+_STEP, _WIDTH, _MOST_STEPS = 1.2, 0.12, 70  # the ratio of neighbouring distances, and sd as a share of distance
 _EDGE = 1e-9  # events that the largest row expects under a null at the edge of the support
 
 
@@ -118,7 +118,7 @@ def _slab(problem: Problem, spike: Ensemble) -> Ensemble:
     widths = distances * max(_WIDTH, 0.4 * (1 - distances[0] / distances[1]))
 
     variances = np.append(nearest / 2, distances[::2]) ** 2 / family.slope(null)
-    about = spike.offering(spike.location, variances[variances < widest_variance(readings) / 4])
+    about = spike.offering(spike.location, np.unique(np.minimum(variances, widest_variance(readings) / 4)))
     points, widths = origin + np.append(-distances[::-1], distances), np.append(widths[::-1], widths)
     points, widths = _within(points, widths, float(low), float(high), origin, nearest)
     return Ensemble.join([about, Grid(points, widths, widths).offered(spike, readings)])
