@@ -21,10 +21,10 @@ from shrinkwise.cli.update import update
 from shrinkwise.common.errors import InputError
 
 BAD_INPUT = 2
-COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "Start here": [demo],
-    "Shrink a table": [ratings, proportions, counts, estimates, experiments],
-    "One unit or one sample": [update, compare],
+COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
+    "Start here": (demo,),
+    "Shrink a table": (ratings, proportions, counts, estimates, experiments),
+    "One unit or one sample": (update, compare),
 }
 
 app = typer.Typer(
