@@ -10,10 +10,10 @@ from rich.console import Console
 
 from shrinkwise.api.fit import Fit
 from shrinkwise.api.marginal import local_fdr_of, robbins_of, tweedie_of
-from shrinkwise.cli.drawing import number_format
 from shrinkwise.cli.terminal import plain, text_table
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.errors import InputError
+from shrinkwise.common.formats import number_format
 from shrinkwise.common.wording import number, plural
 
 if TYPE_CHECKING:
