@@ -82,6 +82,12 @@ def test_an_unwritable_path_is_refused(tmp_path):
         sw.shrink(SCHOOLS).report(tmp_path / "absent" / "report.html")
 
 
+def test_a_report_is_not_saved_under_the_name_of_another_format(tmp_path):
+    with pytest.raises(sw.InputError, match="print it from a browser"):
+        sw.shrink(SCHOOLS).report(tmp_path / "report.pdf")
+    assert not list(tmp_path.iterdir())
+
+
 def test_notebook_cards_hold_the_numbers_and_escape_labels():
     fit = sw.shrink(sw.Ratings.from_votes(["<b>x</b>", "y", "z", "w"] * 5, [5, 1, 3, 2, 4] * 4), "conjugate")
     card = fit._repr_html_()
@@ -95,7 +101,15 @@ def test_notebook_cards_hold_the_numbers_and_escape_labels():
 def test_numerics_and_cards_load_no_plotting_library():
     code = (
         "import sys, shrinkwise as sw; sw.shrink(sw.Counts([1, 5, 2]))._repr_html_();"
-        "sw.experiments(dict(a=[5], b=[9], n=[99]), successes='a', control_successes='b', trials='n', control_trials='n')"
+        "sw.experiments(dict(a=[0, 1], x=[0, 9], n=[99, 99]), arm='a', control=0, successes='x', trials='n')"
         "._repr_html_(); sys.exit(bool({'matplotlib', 'jinja2'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_lone_test_is_described_but_not_called_honest(report):
+    frame = {"arm": ["old", "new"], "wins": [0, 30], "users": [1000, 1000]}
+    text = report(sw.experiments(frame, arm="arm", control="old", successes="wins", trials="users"))
+    assert "“new”: a lift of +" in text
+    assert "the luck in these lifts cannot be taken out" in text
+    assert "honest figure" not in text

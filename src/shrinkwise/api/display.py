@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkwise.common.arrays import ArrayLike, check_level
 from shrinkwise.common.errors import InputError
-from shrinkwise.common.files import PathLike, check_writable
+from shrinkwise.common.files import PathLike
 from shrinkwise.common.wording import plural
 
 if TYPE_CHECKING:
@@ -60,7 +60,6 @@ class Display:
         """
         from shrinkwise.report.fit_page import fit_page
 
-        check_writable(path)
         fit, view = cast("Fit", self), self._view(labels, level, lower_is_better, size_name)
         fit_page(view, title, command or _call(view), fit.notes if notes is None else notes).write(path)
 

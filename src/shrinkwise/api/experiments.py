@@ -17,7 +17,7 @@ from shrinkwise.empirical.experiments.summary import Outcome
 from shrinkwise.empirical.experiments.totals import Total, significant_winners
 from shrinkwise.empirical.notes import tally_notes
 from shrinkwise.empirical.prior import rows_by_code
-from shrinkwise.tables.arms import ArmTable, read_arms
+from shrinkwise.tables.arms import CONTROL_NOTE, ArmTable, read_arms
 from shrinkwise.tables.names import find_name, suggestion
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ class Experiments:
     def notes(self) -> list[str]:
         """What a user should know, in plain sentences."""
         found = [outcome.titled(note) for outcome in self.outcomes.values() for note in outcome.notes]
-        return found + tally_notes([(mask, note) for mask, note in self._row_notes if note != "control"])
+        return found + tally_notes([(mask, note) for mask, note in self._row_notes if note != CONTROL_NOTE])
 
     def table(self) -> Any:
         """The input with the result columns added, in its own library. A dict of columns gives a Polars frame."""
@@ -246,5 +246,5 @@ def _lower_metrics(lower_is_better: bool | Collection[Hashable], metrics: Collec
         return frozenset(metrics if lower_is_better else ())
     if lower_is_better and None in metrics:
         raise InputError("Metrics are named as better when lower, but no 'metric' column is given.")
-    single = isinstance(lower_is_better, str) or not isinstance(lower_is_better, Collection)
-    return frozenset(_find_metric(name, metrics) for name in ([lower_is_better] if single else lower_is_better))
+    names = [lower_is_better] if isinstance(lower_is_better, str | int) else lower_is_better
+    return frozenset(_find_metric(name, metrics) for name in names)

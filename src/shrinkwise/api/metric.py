@@ -37,7 +37,9 @@ class Metric:
     def learn(cls, pairs: Pairs, family: str | Family, *, relative: bool) -> "Metric | None":
         """None if no pair says anything."""
         contrasts = Contrasts.of(pairs, relative=relative)
-        return cls(pairs, contrasts, relative, shrink(contrasts.estimates, family)) if contrasts.known.any() else None
+        if not contrasts.known.any():
+            return None
+        return cls(pairs, contrasts, relative, shrink(contrasts.estimates, family, moderate=False))
 
     def judge(self, pairs: Pairs) -> "Metric":
         """Other pairs under the same prior."""

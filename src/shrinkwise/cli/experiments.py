@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from shrinkwise.cli.arms import ArmColumns, option_errors
 from shrinkwise.cli.columns import at_most_one
-from shrinkwise.cli.files import Input, Output, Report, deliver, reading, writes_to_pipe, writing
+from shrinkwise.cli.files import STANDARD_STREAM, Input, Output, Report, deliver, reading, writes_to_pipe, writing
 from shrinkwise.cli.invocation import command_line
 from shrinkwise.cli.model import Family, prior
 from shrinkwise.cli.terminal import console, plain, print_notes, progress, say, text_table
@@ -62,6 +62,8 @@ def experiments(
     deliver(frame, output, tests.table)
     _show(list(result.outcomes.values()), top, piped=writes_to_pipe(output))
     print_notes(notes)
+    if saved := [str(path) for path in (output, report) if path and str(path) != STANDARD_STREAM]:
+        say("Saved", f"{' and '.join(saved)}.", style="green")
 
 
 def _show(outcomes: list["Outcome"], top: int, *, piped: bool) -> None:

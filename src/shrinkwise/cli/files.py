@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from shrinkwise.common.errors import InputError
-from shrinkwise.common.files import check_writable
+from shrinkwise.common.files import check_page_name, check_writable
 
 if TYPE_CHECKING:
     import polars as pl
@@ -27,11 +27,19 @@ def writing(text: str, *names: str, **more: Any) -> Any:
     return typer.Option(*names, help=text, rich_help_panel="Output", **more)
 
 
+def _page_name(path: Path | None) -> Path | None:
+    if path is not None:
+        check_page_name(path)
+    return path
+
+
 Output = Annotated[
     Path | None,
     writing("Write every row to a .csv, .tsv, .parquet, .jsonl or .xlsx.", "--output", "-o", metavar="FILE"),
 ]
-Report = Annotated[Path | None, writing("Write a one-page report that works offline.", metavar="FILE.html")]
+Report = Annotated[
+    Path | None, writing("Write a one-page report that works offline.", metavar="FILE.html", callback=_page_name)
+]
 
 
 @dataclass(frozen=True)

@@ -110,6 +110,12 @@ class Job:
     def _finish(
         self, units: Units, fit: "Fit", results: "pl.DataFrame", frame: "pl.DataFrame", decided: "Decided"
     ) -> None:
+        notes = [*units.columns.notes, *units.notes, *units.table.notes, *map(units.table.renumbered, fit.notes)]
+        notes += decided.notes
+        if self.report:  # first, since a pipe may be closed early
+            from shrinkwise.cli.reporting import write_report
+
+            write_report(self.report, self, units, fit, notes)
         if writes_to_pipe(self.output):
             deliver(frame, self.output)
         else:
@@ -117,14 +123,10 @@ class Job:
 
             show(self, units, fit, results, decided)
         say("Prior", str(fit.prior), style="cyan")
-        notes = [*units.columns.notes, *units.notes, *units.table.notes, *map(units.table.renumbered, fit.notes)]
-        notes += decided.notes
         print_notes(notes)
         if self.report:
-            from shrinkwise.cli.reporting import write_report
-
-            write_report(self.report, self, units, fit, notes)
-        if not writes_to_pipe(self.output):
+            say("Saved", f"a report to {self.report}.", style="green")
+        if not writes_to_pipe(self.output) and (self.output or not self.report):
             rows = plural(frame.height, "row")
             saved = f"{rows} to {self.output}." if self.output else f"nothing. --output FILE writes all {rows}."
             say("Saved", saved, style="green")

@@ -37,6 +37,12 @@ def whole_file(path: PathLike) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def check_page_name(path: PathLike) -> None:
+    """Refuse a name under which a web page would not open, such as report.pdf."""
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"A report is a web page, so {path} should end in .html. For a PDF, print it from a browser.")
+
+
 def check_writable(path: PathLike) -> None:
     """Refuse a path that cannot be written, so that a caller can find out before doing long work."""
     target = Path(path).expanduser()

@@ -12,8 +12,8 @@ from shrinkwise.report.page import Page, Picture, Section
 LOOKS = {"method": "text", "school": "text", "model": "text"}
 METHOD = (
     "A frequentist interval comes from a rule that holds the truth in the stated share of repeated samples. A Bayes "
-    "interval holds that share of the posterior, here under Jeffreys' prior. Where they agree, the choice of school does "
-    "not matter; where methods with and without a model differ, the model does.",
+    "interval holds that share of the posterior, here under Jeffreys' prior. Where they agree, the choice of school "
+    "does not matter; where methods with and without a model differ, the model does.",
 )
 
 

@@ -126,6 +126,6 @@ def _bin_edges(values: Array, count: float) -> Array:
     distinct = np.unique(values[(values >= low) & (values <= high)])
     step = np.diff(distinct).min() if len(distinct) > 1 else 0.0
     if step < (high - low) / (6 * bins):
-        return np.linspace(*((distinct[0], distinct[-1]) if len(distinct) > 1 else (low, high)), bins + 1)
+        return np.linspace(distinct[0], distinct[-1], bins + 1) if step else np.linspace(low, high, bins + 1)
     width = step * max(1, round((high - low) / bins / step))
     return distinct[0] - step / 2 + width * np.arange(np.ceil((np.ptp(distinct) + step) / width - 1e-6) + 1)

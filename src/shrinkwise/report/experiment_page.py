@@ -17,12 +17,12 @@ from shrinkwise.report.view import least
 PICTURED_METRICS = 6
 MOVERS = 3
 METHOD = (
-    "Empirical Bayes. Each treatment is contrasted with its control, as a log ratio or a difference. The distribution of "
-    "the true contrasts, the prior, is learned for each metric from all its tests, losers included. Treatments that share "
-    "a control are judged together.",
-    "P(better) is the posterior chance that a treatment truly beats its control. The expected loss of shipping is the harm done "
-    "if it does not, times the chance of that. The honest total combines the winners' shrunk lifts, and assumes that "
-    "effects last and do not interact.",
+    "Empirical Bayes. Each treatment is contrasted with its control, as a log ratio or a difference. The distribution "
+    "of the true contrasts, the prior, is learned for each metric from all its tests, losers included. Treatments "
+    "that share a control are judged together.",
+    "P(better) is the posterior chance that a treatment truly beats its control. The expected loss of shipping is the "
+    "harm done if it does not, times the chance of that. The honest total combines the winners' shrunk lifts, and "
+    "assumes that effects last and do not interact.",
 )
 
 

@@ -115,7 +115,7 @@ def _checks(view: View, notes: Sequence[str]) -> Section:
             Column("p-value", chances),
         ]
     )
-    text = f"{check.verdict} The table counts the rows that lie unusually low or high, beside rows simulated from the model."
+    text = f"{check.verdict} The table counts unusually low and high rows, real and simulated from the model."
     caption = "A right model keeps about 19 points in 20 within the grey band."
     return Section("Checks and notes", [text], listing, [Picture(partial(draw_check, check), caption)], notes)
 

@@ -98,7 +98,7 @@ def _on_the_leader(view: View) -> Iterator[str]:
 def _on_the_raw_leader(view: View, first: int) -> Iterator[str]:
     raw = np.where(view.has_data, view.merit(view.raw), -np.inf)
     tied = np.flatnonzero(raw == raw.max())
-    if first in tied:
+    if first in tied or (view.rows.by is None and view.rank[tied].min() == 1):
         return
     row = tied[view.rank[tied].argmin()]
     (raw_text,), (shrunk,), *_ = formatted(view.estimates(np.array([row])))

@@ -1,7 +1,7 @@
 """What the plots of fits and of experiments have in common."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -60,12 +60,12 @@ def legend_on_top(ax: Axes, *, rows: int) -> None:
     """A legend in two columns, in room made for it above the data."""
     scale = ax.yaxis.get_transform()
     low, high = scale.transform(np.array(ax.get_ylim()))
-    ax.set_ylim(scale.inverted().transform(np.array([low, high + _LEGEND_ROW * rows * (high - low)])))
+    ax.set_ylim(*scale.inverted().transform(np.array([low, high + _LEGEND_ROW * rows * (high - low)])))
     options = {"fontsize": "x-small" if rows > 1 else "small", "frameon": False, "labelcolor": INK, "borderaxespad": 0}
     legible_keys(ax.legend(loc="upper center", ncols=2, columnspacing=1, handlelength=1.6, **options))
 
 
-def set_axis(ax: Axes, which: str, limits: tuple[float, float], *, log: bool) -> None:
+def set_axis(ax: Axes, which: Literal["x", "y"], limits: tuple[float, float], *, log: bool) -> None:
     ax.set(**{f"{which}scale": "log" if log else "linear", f"{which}lim": limits})
     if log:
         log_ticks(getattr(ax, f"{which}axis"))
@@ -103,7 +103,7 @@ def draw_forest(
         ax.plot(points, height, markersize=5, label=label, **style)
         for marker, edge, far in (("<", limits[0], points < limits[0]), (">", limits[1], points > limits[1])):
             if far.any():
-                ax.plot(np.full(far.sum(), edge), height[far], clip_on=False, **style | {"marker": marker})
+                ax.plot(np.full(far.sum(), edge), height[far], marker, color=style["color"], clip_on=False)
     ax.set_yticks(height, [one_line(label, _LABEL_LENGTH) for label in labels], parse_math=False)
     ax.set_ylim(len(labels) - 0.4, -0.6)
     finish(ax, title, x, "", legend=None)

@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from shrinkwise.common.arrays import Array
-from shrinkwise.common.files import PathLike, whole_file
+from shrinkwise.common.files import PathLike, check_page_name, whole_file
 from shrinkwise.report.listing import Listing
 
 PICTURE_SIZE = (4.6, 3.5)  # inches: two fit across a sheet of paper, and one is legible on a phone
@@ -68,6 +68,7 @@ class Page:
     sections: Sequence[Section]
 
     def write(self, path: PathLike) -> None:
+        check_page_name(path)
         with whole_file(path) as draft:
             text = _template().render(page=self, version=version("shrinkwise"), first_rows=FIRST_ROWS, strips=_strips)
             draft.write_text(text, encoding="utf-8", errors="replace")

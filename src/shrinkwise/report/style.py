@@ -1,7 +1,7 @@
 """The look of every plot. Colours are Okabe and Ito's, and no two series differ by colour alone."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -38,7 +38,7 @@ def choose(kind: str, drawings: Mapping[str, Drawing]) -> Drawing:
     return drawings[kind]
 
 
-def finish(ax: Axes, title: str, x: str, y: str, *, legend: str | None = "best") -> None:
+def finish(ax: Axes, title: str, x: str, y: str, *, legend: Literal["best", "upper left"] | None = "best") -> None:
     """Titles, which are never read as formulas, and a quiet frame."""
     ax.set_title(title, loc="left", fontsize="medium", fontweight="bold", color=INK, parse_math=False)
     ax.set_xlabel(x, color=INK, parse_math=False)

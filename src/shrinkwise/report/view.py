@@ -11,7 +11,7 @@ from shrinkwise.empirical.check import Check, check
 from shrinkwise.empirical.model import Table
 from shrinkwise.empirical.prior import Prior
 from shrinkwise.observations.measured import Measured
-from shrinkwise.tables.results import shrunk_values, rank_rows
+from shrinkwise.tables.results import rank_rows, shrunk_values
 
 QUANTITIES = {"ratings": "rating", "proportions": "proportion", "counts": "rate", "estimates": "value"}
 _DRAGGED = 0.25  # of the probability, between mean and median
@@ -135,7 +135,7 @@ class View:
 
 
 def least(values: Array, count: int) -> Array:
-    """The positions of the `count` least values, in order, less any that are NaN or infinite. Of equal ones, the first come first."""
+    """The positions of the `count` least values, in order and less NaN or infinity. Equal ones keep their order."""
     cut = np.partition(values, count)[count] if len(values) > count else np.inf
     rows = np.flatnonzero(values <= cut if cut < np.inf else values < np.inf)
     return rows[np.argsort(values[rows], kind="stable")[:count]]

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ FORMS = (("successes", "trials"), ("mean", "sd", "count"), ("mean", "variance", 
 FIGURES = tuple(dict.fromkeys(figure for form in FORMS for figure in form))
 OF_CONTROL = "control_"
 LABELS = ("experiment", "arm", "metric")
+CONTROL_NOTE = "control"
 MOST_ARMS = 500
 YES = {"1", "true", "yes", "y", "x", "shipped", "launched"}
 NO = {"0", "false", "no", "n", "none", "", "-"}
@@ -41,42 +42,59 @@ class ArmTable:
     """The table's other rows: masks of `length`, and their notes."""
 
 
+class _Matching(NamedTuple):
+    """The rows of the treatments; and for each, its control, a key for that control, and its planned share."""
+
+    rows: Array
+    control: Arms
+    keys: Array
+    share: Array
+    skipped: list[tuple[Array, str]]
+
+
 def read_arms(frame: Any, names: Mapping[str, Any]) -> ArmTable:
     """`names` gives the column of each role; but for 'control', an arm's label, and for 'split' perhaps a number."""
     source = _Source(frame, names)
     arms = source.arms("")
-    length = len(arms.mean)
+    length, in_one_row = len(arms.mean), any(role.startswith(OF_CONTROL) for role in names)
     labels = {role: Labels.read(source[role], source.name(role), length) for role in LABELS if role in names}
-    in_one_row = any(role.startswith(OF_CONTROL) for role in names)
-    needed = [role for role in labels if role == "metric" or not in_one_row]
-    skipped = [(_is_blank(labels[role]), f"missing {labels[role].name}") for role in needed]
-    named = ~np.any([np.zeros(length, bool), *(mask for mask, _ in skipped)], axis=0)
-    test = _tests(labels, length, each_row="experiment" not in labels and in_one_row)
+    needed = [column for role, column in labels.items() if role == "metric" or not in_one_row]
+    unnamed = [(_is_blank(column), f"missing {column.name}") for column in needed]
+    named = ~np.any([np.zeros(length, bool), *(mask for mask, _ in unnamed)], axis=0)
+    test = np.arange(length) if in_one_row and "experiment" not in labels else _tests(labels, length)
     if "arm" in labels:
         _check_arms_differ(labels, test, named)
-    planned = source.split(length)
-    if in_one_row:
-        if "control" in names:
-            raise InputError("'control' names an arm, but the control has columns of its own. Give one or the other.")
-        rows, control = np.flatnonzero(named), source.arms(OF_CONTROL)
-        keys = _distinct(test, *np.nan_to_num([control.mean, control.variance, control.count]))
-        control, share = control.take(rows), planned[rows]
-    else:
-        is_control = _controls(labels, names) & named
-        control_row = np.full(length, -1)
-        control_row[test[is_control]] = np.flatnonzero(is_control)
-        orphan = named & (control_row[test] < 0)
-        skipped += [(is_control, "control"), (orphan, "no control in its test")]
-        rows, keys = np.flatnonzero(named & ~is_control & ~orphan), test
-        control, share = arms.take(control_row[test[rows]]), planned[rows]
-        if isinstance(names.get("split"), str):
-            share = share / (share + planned[control_row[test[rows]]])
-    pairs = Pairs.grouped(arms.take(rows), control, keys[rows])
-    _check_pairs(pairs, share)
-    off = np.bincount(pairs.group, off_split(pairs.treatment.count, control.count, share))[pairs.group] > 0
+    found = _match_columns(source, test, named) if in_one_row else _match_rows(source, arms, labels, test, named)
+    rows, pairs = found.rows, Pairs.grouped(arms.take(found.rows), found.control, found.keys)
+    _check_pairs(pairs, found.share)
+    off = np.bincount(pairs.group, off_split(pairs.treatment.count, pairs.control.count, found.share))[pairs.group] > 0
     shipped = source.flags("shipped")[rows] if "shipped" in names else None
     labels = {role: column.take(rows) for role, column in labels.items()}
-    return ArmTable(length, rows, pairs, test[rows], labels, shipped, off, skipped)
+    return ArmTable(length, rows, pairs, test[rows], labels, shipped, off, unnamed + found.skipped)
+
+
+def _match_columns(source: "_Source", test: Array, named: Array) -> _Matching:
+    """With both arms in a row. Rows of one test share a control if they give the same figures for it."""
+    if "control" in source.names:
+        raise InputError("'control' names an arm, but the control has columns of its own. Give one or the other.")
+    rows = np.flatnonzero(named)
+    control = source.arms(OF_CONTROL).take(rows)
+    keys = _distinct(test[rows], *np.nan_to_num([control.mean, control.variance, control.count]))
+    return _Matching(rows, control, keys, source.split(len(test))[rows], [])
+
+
+def _match_rows(source: "_Source", arms: Arms, labels: dict[str, Labels], test: Array, named: Array) -> _Matching:
+    """With one row an arm. A column of planned shares then gives each arm's own."""
+    is_control = _controls(labels, source.names) & named
+    control_row = np.full(len(test), -1)
+    control_row[test[is_control]] = np.flatnonzero(is_control)
+    orphan = named & (control_row[test] < 0)
+    rows, planned = np.flatnonzero(named & ~is_control & ~orphan), source.split(len(test))
+    controls, share = control_row[test[rows]], planned[rows]
+    if isinstance(source.names.get("split"), str):
+        share = share / (share + planned[controls])
+    skipped = [(is_control, CONTROL_NOTE), (orphan, "no control in its test")]
+    return _Matching(rows, arms.take(controls), test[rows], share, skipped)
 
 
 @dataclass(frozen=True)
@@ -143,10 +161,8 @@ def _distinct(*keys: Array) -> Array:
     return np.unique(np.column_stack(keys), axis=0, return_inverse=True)[1].ravel()
 
 
-def _tests(labels: dict[str, Labels], length: int, *, each_row: bool) -> Array:
+def _tests(labels: dict[str, Labels], length: int) -> Array:
     """A number for each experiment and metric. Rows with no experiment stand alone."""
-    if each_row:
-        return np.arange(length)
     alone = _is_blank(labels["experiment"]) * np.arange(1, length + 1) if "experiment" in labels else np.zeros(length)
     return _distinct(alone, *(labels[role].codes for role in ("experiment", "metric") if role in labels))
 

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkwise.common.arrays import Array
-from shrinkwise.common.wording import number, plural
+from shrinkwise.common.wording import chance, number, one_line, plural
 from shrinkwise.empirical.auto.average import FEWEST_ROWS
 from shrinkwise.empirical.experiments.totals import SIGNIFICANT, Gain, Total
 from shrinkwise.empirical.prior import Prior
 from shrinkwise.empirical.regression.covariates import Labels
 
+_TOLD_ONE_BY_ONE, _LONGEST_NAME = 3, 60
 _MOST_COMPOUNDED = 10.0  # a factor, beyond which the tests were hardly applied one on top of another
 
 
@@ -93,7 +94,7 @@ class Outcome:
     @property
     def finding(self) -> list[str]:
         """What the winners gained, and what the history says of lifts in general."""
-        return [*self._on_winners(), *self._on_history()]
+        return [*self._on_each(), *self._on_winners(), *self._on_history()]
 
     @property
     def notes(self) -> list[str]:
@@ -110,26 +111,37 @@ class Outcome:
             notes.append(f"The total includes {plural(doubtful, 'winner')} whose arms are far from the planned split.")
         return notes
 
+    def _on_each(self) -> Iterator[str]:
+        for row in self.leaders() if len(self.leaders()) <= _TOLD_ONE_BY_ONE else ():
+            raw, shrunk, low, high = (self.shown(lifts[row]) for lifts in self.lifts())
+            yield (
+                f"“{one_line(self.label(row), _LONGEST_NAME)}”: a lift of {shrunk} ({self._interval} {low} to {high}"
+                f"{f'; raw {raw}' * bool(raw)}), with a chance of {chance(self.columns['shrunk_chance_better'][row])} "
+                "that it beats control."
+            )
+
     def _on_winners(self) -> Iterator[str]:
-        total, tests = self.total, plural(self.tests, "test")
-        rule = "shipped" if self.stated_winners else f"won at z > {SIGNIFICANT}"
-        if not total.winners:
-            yield f"Of {tests}, no treatment {rule}."
+        winners, rule = self.total.winners, "shipped" if self.stated_winners else f"won at z > {SIGNIFICANT}"
+        yield f"Of {plural(self.tests, 'test')}, {plural(winners, 'treatment') if winners else 'no treatment'} {rule}."
+        if not winners or self.learned_from < FEWEST_ROWS or len(self.leaders()) == 1:
             return
-        compounds = self.compounds
-        raw, shrunk, low, high = (signed(part, percent=compounds) for part in vars(self.gain).values())
+        raw, shrunk, low, high = (signed(part, percent=self.compounds) for part in vars(self.gain).values())
         claim = (
-            "Its raw lift is" if total.winners == 1 else f"Their raw lifts {'compound' if compounds else 'add up'} to"
+            "Its raw lift is" if winners == 1 else f"Their raw lifts {'compound' if self.compounds else 'add up'} to"
         )
-        yield f"Of {tests}, {plural(total.winners, 'treatment')} {rule}."
-        yield f"{claim} {raw}; the honest figure is {shrunk} ({100 * self.level:g}% interval {low} to {high})."
-        if self.relative and not compounds:
-            won = self.columns["shrunk_winner"]
-            raw, shrunk = (self.shown(np.nanmean(lifts[won]), 2) for lifts in self.lifts()[:2])
-            yield f"That is in the metric's own units; relative to control, they average {raw} raw and {shrunk} shrunk."
+        yield f"{claim} {raw}; the honest figure is {shrunk} ({self._interval} {low} to {high})."
+        won = self.columns["shrunk_winner"] & np.isfinite(self.lifts()[0])
+        if self.relative and not self.compounds and won.any():
+            raw, shrunk = (self.shown(lifts[won].mean(), 2) for lifts in self.lifts()[:2])
+            yield f"That is in the metric's units. As shares of control, they average {raw} raw and {shrunk} shrunk."
+
+    @property
+    def _interval(self) -> str:
+        return f"{100 * self.level:g}% interval"
 
     def _on_history(self) -> Iterator[str]:
         if self.learned_from < FEWEST_ROWS:
+            yield "With so short a history, the luck in these lifts cannot be taken out."
             return
         ends = self.prior.quantile([[0.1], [0.9]])[:, 0]
         low, high = (self.shown(end, 2) for end in (np.expm1(ends) if self.relative else ends))
