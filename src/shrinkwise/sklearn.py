@@ -82,7 +82,7 @@ class ShrinkageEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         names = super().get_feature_names_out(input_features)
-        if self.target_type_ != "multiclass":
+        if self.classes_ is None or self.target_type_ == "binary":
             return names
         return np.array([f"{name}_{label}" for name in names for label in self.classes_], object)
 
@@ -154,7 +154,7 @@ class ShrinkageEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def _means(self, levels: Measured) -> Array:
         family, trend = families.resolve(self.family), self.size_trend
         if trend is None and not family.averages:
-            trend = np.count_nonzero(levels.readings.precision) >= FEWEST_FOR_TREND
+            trend = int(np.count_nonzero(levels.readings.precision)) >= FEWEST_FOR_TREND
         return shrink(levels, family, size_trend=trend).posterior.mean()
 
 

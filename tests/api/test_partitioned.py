@@ -112,9 +112,9 @@ def test_single_votes_are_summed_by_item(folder):
 
 def test_events_of_a_dask_frame_are_summed_by_key():
     log = made_up("counts", 3000).with_columns(unit=pl.int_range(3000) % 70)
-    source = dd.from_pandas(log.to_pandas().set_index("unit"), npartitions=4)
-    fit = sw.shrink(partitioned(source, "counts", key="unit", per=100), "conjugate", by="tier")
-    units = log.group_by("unit", "tier").agg(pl.col("events", "exposure").sum())
+    source = dd.from_pandas(log.to_pandas().set_index("unit"), npartitions=4, sort=False)
+    fit = sw.shrink(partitioned(source, "counts", key="unit", keep="age", per=100), "conjugate", by="tier")
+    units = log.group_by("unit", "tier").agg(pl.col("age").first(), pl.col("events", "exposure").sum())
     expected = sw.shrink(observed("counts", units, per=100), "conjugate", by=units["tier"]).table(units)
     assert_frame_equal(gathered(fit).sort("unit", "tier"), expected.sort("unit", "tier"), check_dtypes=False)
 

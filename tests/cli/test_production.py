@@ -131,6 +131,7 @@ def test_single_votes_and_events(run, on_threads, tmp_path):
     assert events[:, :3].rows() == expected.sort("item").rows()
     counts = run("counts", "whole.parquet", "--key", "item", *CONJUGATE).frame.sort("item")
     assert counts["events"].to_list() == events["trials"].to_list()
+    assert (counts["exposure"] == 1).all()
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,7 @@ def load(path: PathLike) -> Fit:
 
 def _options(like: Measured) -> dict[str, Any]:
     """What makes observations of no rows like these. Estimates that had degrees of freedom get an empty column."""
-    options = like.options | ({} if getattr(like, "df", None) is None else {"df": []})
+    options: dict[str, Any] = like.options | ({} if getattr(like, "df", None) is None else {"df": []})
     return {name: to_plain(value) for name, value in options.items()}
 
 

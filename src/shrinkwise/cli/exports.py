@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from shrinkwise.api.deployment import Deployment
     from shrinkwise.cli.shrinking import Units
 
+_WHEN_ABSENT: dict[str, dict[str, Any]] = {"counts": {"exposure": 1}, "estimates": {"df": None}}
 _IN_THE_PRIOR = ("bounds", "vote_sd", "per", "within", "log", "stars")  # arguments that SQL takes from there
 
 
@@ -70,7 +71,7 @@ class Exports:
         columns = {role: given for role, given in arguments.items() if role not in _IN_THE_PRIOR}
         if "counts" in columns:
             columns["stars"] = columns.pop("counts")
-        defaults = {"counts": {"exposure": 1}, "estimates": {"df": None}}.get(fit.prior.like.kind, {})
+        defaults = _WHEN_ABSENT.get(fit.prior.like.kind, {})
         options = {"dialect": self.sql_dialect or "postgres", "by": by or None, **defaults, **columns}
         shrunk = fit.to_sql(**options)
         selected = [f"{shrunk} AS shrunk"]

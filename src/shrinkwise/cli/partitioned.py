@@ -85,27 +85,27 @@ def _described(
     reading = {name: value for name in READING if (value := getattr(job.source, name))}
     table = first_rows(files, reading)
     ones = [role for role in ONE_EACH if job.cluster.key and not Columns(table).offers(role)]
-    if ones:
-        frame = table.frame.with_columns(**dict.fromkeys(ones, 1))
-        table = Table(
-            Grid(frame.columns, frame, typed=table.has_types),
-            decimal=table.decimal,
-            exclude=(),
-            keep_totals=files.are_parquet,
-        )
     with blaming(str(files.paths[0].relative_to(files.base))):
-        units = read(table)
+        units = read(_with_ones(table, ones) if ones else table)
     columns = units.votes or units.columns
     assert columns.recipe is not None
     given = columns.recipe.arguments("Partitioned input")
-    arguments = {role: 1 if role in ones and value == role else value for role, value in given.items()}
+    counted = {role: 1 for role in ones if given.get(role) == role}
+
     lists = {"by": job.model.by, "covariates": job.model.covariate, "label": job.label, "key": job.cluster.key}
-    names: dict[str, Any] = {role: typed and [table.name(name) for name in typed] for role, typed in lists.items()}
+    names: dict[str, Any] = {role: [table.name(name) for name in typed or ()] for role, typed in lists.items()}
     names["frequencies"] = job.model.frequencies and table.name(job.model.frequencies)
-    names["label"] = names["key"] or ([given["item"]] if units.votes else names["label"] or columns.label())
-    data = Partitioned(job.source.file, columns.recipe.kind, key=names["key"], reading=reading, **arguments)
-    counted = [f"Each row counts as one of the {role}." for role in ones if given.get(role) == role]
-    return data, names, counted or [*columns.notes, *units.notes]
+    keep = names["label"] or (units.columns.label() if units.votes else [])
+    names["label"] = keep or names["key"] or ([given["item"]] if units.votes else columns.label())
+    kind, arguments = columns.recipe.kind, given | counted
+    data = Partitioned(job.source.file, kind, key=names["key"], keep=keep, reading=reading, **arguments)
+    notes = [f"Each row counts as one of the {role}." for role in counted]
+    return data, names, notes or [*columns.notes, *units.notes]
+
+
+def _with_ones(table: Table, names: list[str]) -> Table:
+    frame = table.frame.with_columns(**dict.fromkeys(names, 1)).filter(table.is_unit)
+    return Table(Grid(frame.columns, frame, typed=table.has_types), decimal=table.decimal, exclude=(), keep_totals=True)
 
 
 def _fitted(job: "Job", data: Partitioned, names: dict[str, Any]) -> PartitionedFit:
@@ -141,7 +141,7 @@ def _show(job: "Job", fit: PartitionedFit, summary: Summary, label: list[str]) -
     )
     size_name = roles.arguments.get(like.size_name)
     size_name = size_name if isinstance(size_name, str) else like.size_name
-    votes = fit.prior.pooled.score and fit.prior.pooled.score.votes
+    votes = None if fit.prior.pooled.score is None else fit.prior.pooled.score.votes
     screen.print(f"{plain(job.source.file)}: {like.kind}, {plural(summary.rows, 'row')}\n", style="bold")
     groups = roles.groups(summary.leaders)
     shown = [None] if groups is None else groups.unique().sort(nulls_last=True).to_list()

@@ -30,9 +30,9 @@ class Units:
         key = [*column_names(table.arguments.get("item"), "item"), *table.key]
         if not (roles.numeric or key):
             raise InputError("None of the arguments of the partitioned data names a column.")
-        parts = open_parts(table.source, roles.numeric, [*key, *roles.by], roles.covariates, table.reading)
+        parts = open_parts(table.source, roles.numeric, [*key, *table.keep, *roles.by], roles.covariates, table.reading)
         if key:
-            parts, roles = summed(parts, roles, key)
+            parts, roles = summed(parts, roles, key, table.keep)
         return cls(parts, roles, take_census(parts, roles, table.sample_rows), table.sample_rows)
 
     def like(self, fitted: Measured) -> "Units":

@@ -18,6 +18,7 @@ class Partitioned:
     kind: what makes the observations, such as `Proportions`, `Estimates.from_limits` or `Ratings.from_votes`.
     arguments: its arguments. A string, or a list of them, names columns; anything else is passed as it is.
     key: the column or columns that name a unit, if each row is one event. Proportions and counts are then summed.
+    keep: columns, such as a title, whose first value is kept for each unit when rows are summed.
     sample_rows: how many rows one process looks at to plan the work. A table of no more is simply fitted there.
     reading: options of `read_table`, for files other than Parquet.
 
@@ -30,6 +31,7 @@ class Partitioned:
         kind: Callable[..., Any],
         *,
         key: str | Sequence[str] | None = None,
+        keep: str | Sequence[str] | None = None,
         sample_rows: int = SAMPLE_ROWS,
         reading: Mapping[str, Any] | None = None,
         **arguments: Any,
@@ -44,7 +46,8 @@ class Partitioned:
         if not sample_rows >= 1000:
             raise InputError(f"'sample_rows' must be at least 1,000, not {sample_rows}.")
         self.source, self.kind, self.arguments = source, kind, arguments
-        self.key, self.sample_rows, self.reading = column_names(key, "key"), sample_rows, dict(reading or {})
+        self.key, self.keep = column_names(key, "key"), column_names(keep, "keep")
+        self.sample_rows, self.reading = sample_rows, dict(reading or {})
 
     def __repr__(self) -> str:
         return f"Partitioned {self.kind.__qualname__}({', '.join(f'{k}={v!r}' for k, v in self.arguments.items())})"

@@ -61,7 +61,7 @@ def _merged(censuses: list[Census], *, most: int) -> Census:
     rows, with_data, spread = (
         sum(getattr(each, name) for each in censuses) for name in ("rows", "with_data", "spread")
     )
-    return Census(rows, with_data, levels, spread)
+    return Census(rows, with_data, levels, np.asarray(spread))
 
 
 def draw_sample(parts: Parts, roles: Roles, census: Census, sample_rows: int) -> pl.DataFrame:

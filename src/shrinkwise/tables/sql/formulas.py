@@ -54,7 +54,7 @@ def score(prior: Prior, inputs: Inputs, prior_votes: float | None) -> Term:
         assert model.score is not None
         groups = model.effects.groups if model.effects else None
         if groups is None or inputs.group is None:
-            return model.score.centre
+            return float(model.score.centre)
         centres = model.score.centre + groups.effects
         return lookup(inputs.group, dict(zip(groups.levels, centres, strict=False)), centres[-1])
 
@@ -128,7 +128,7 @@ def _components(ensemble: Ensemble, model: int) -> dict[str, Array]:
     lengths = ensemble.members if len(ensemble.members) > 1 else np.array([len(ensemble)])
     owner, shared = np.repeat(np.arange(len(lengths)), lengths), np.arange(lengths.sum(), len(ensemble))
     probability = np.bincount(owner, ensemble.weights[: len(owner)])
-    probability /= probability.sum()
+    probability = probability / probability.sum()
     index = np.concatenate([np.arange(len(owner)), np.tile(shared, len(lengths))])
     member = np.concatenate([owner, np.repeat(np.arange(len(lengths)), len(shared))])
     weights = ensemble.weights[index] / np.where(index < len(owner), probability[member], 1)

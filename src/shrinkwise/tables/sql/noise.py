@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
+
 from shrinkwise.distributions.components import NARROWEST
 from shrinkwise.observations.estimates import LARGEST
 from shrinkwise.observations.measured import Measured
@@ -156,7 +158,7 @@ def noise_of(like: Measured, inputs: Inputs) -> Noise:
         bad_df = inputs.df is not None and inputs.df <= 0
         impossible = any_of(size < 0, all_of(absolute(observed) > LARGEST, size < LARGEST), bad_df)
         return Normal(observed, 1 / (se * se), usable, impossible, 1 / (se * se))
-    precision = size * float(like.precision_at(1.0))  # type: ignore[arg-type]
+    precision = size * float(like.precision_at(np.ones(())))
     has_size = all_of(size > 0, size < LARGEST)
     bad_size = any_of(size < 0, size >= LARGEST)
     if like.scale.bounds is not None:

@@ -41,7 +41,7 @@ def run_trial(prior: Prior, predict: Callable[..., MixturePosterior], *, with_df
     width = max(len(model.ensemble) for model in models) * (PARTS if with_df else 1)
     rows = int(np.clip(_WORK / (width + len(models) / 10), _FEWEST_ROWS, _MOST_ROWS))
     ends = np.exp([prior.pooled.sizes.smallest, prior.pooled.sizes.high]) * [1 / SIZE_REACH, SIZE_REACH]
-    observations = _observations(prior, np.exp(_between(*np.log(ends), rows, rng)), with_df, rng)
+    observations = _observations(prior, np.exp(_between(np.log(ends[0]), np.log(ends[1]), rows, rng)), with_df, rng)
     covariates, by = _conditions(prior, rows, rng)
 
     posterior = predict(observations, covariates=covariates, by=by)
