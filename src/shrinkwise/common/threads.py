@@ -8,6 +8,7 @@ from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -29,6 +30,7 @@ def blocks(length: int, size: int) -> list[slice]:
 
 def thread_map(work: Callable[[Item], Result], items: Sequence[Item], threads: int | None = None) -> list[Result]:
     """`work` on each item, in order. Nested calls stay on their own thread."""
+    _keep_freed_memory()
     threads = min(threads or cores(), len(items))
     if threads <= 1 or _on_worker.get():
         return [work(item) for item in items]
@@ -41,6 +43,7 @@ def thread_map(work: Callable[[Item], Result], items: Sequence[Item], threads: i
 @contextmanager
 def single_blas_thread() -> Iterator[None]:
     """BLAS threads cost more than they save on small matrices."""
+    _keep_freed_memory()
     with _controller().limit(limits=1, user_api="blas"):
         yield
 
@@ -48,3 +51,12 @@ def single_blas_thread() -> Iterator[None]:
 @cache
 def _controller() -> ThreadpoolController:
     return ThreadpoolController()
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc hands each block's arrays back to the system, and fetching them again can triple the time of the work.
+
+    Once it has seen a larger array freed, it keeps that much for reuse.
+    """
+    np.empty(30 * 2**20, np.uint8)

@@ -1,5 +1,6 @@
 """Beta components, conjugate to proportions, and stretched to hold ratings within their bounds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -8,8 +9,9 @@ import numpy as np
 from scipy import special
 
 from shrinkwise.common.arrays import Array, ArrayLike
-from shrinkwise.distributions.components import NARROWEST, TAIL, Components, stretched_rule
+from shrinkwise.distributions.components import NARROWEST, NEARLY_NORMAL, TAIL, Components, stretched_rule
 
+_HUGE = 1e7
 EDGE = 1e-15  # the nearest that a mean comes to 0 or 1
 
 
@@ -93,21 +95,55 @@ class Betas(Components):
         )
         return np.where(np.minimum(a, b) < 1e4, direct, stirling)
 
+    def is_nearly_normal(self) -> Array:
+        return np.minimum(self.a, self.b) > NEARLY_NORMAL
+
+    def rough(self, t: Array) -> tuple[Array, Array]:
+        return self._from_score(t, *self._score(t))
+
+    def _score(self, t: Array) -> tuple[Array, Array]:
+        """Paulson's normal score, from the cube root of the F ratio, and its derivative."""
+        share, above, below = np.minimum(self._share(t), 1 - 2**-53), 1 / (9 * self.a), 1 / (9 * self.b)
+        root = np.cbrt(share * (1 - self.centre) / ((1 - share) * self.centre))
+        inverse_sd = 1 / np.sqrt(above + below * root * root)
+        score = ((1 - below) * root - (1 - above)) * inverse_sd
+        return score, (1 - below - score * inverse_sd * below * root) * inverse_sd * root / (3 * self.slope(t))
+
+    def _unless_huge(self, exact: Callable[[Array, Array], Array], limit: Callable[[], Array]) -> Array:
+        """SciPy's time grows with the root of the shapes, so huge ones take a normal limit, which is as accurate."""
+        huge = np.minimum(self.a, self.b) > _HUGE
+        if not huge.any():
+            return exact(self.a, self.b)
+        return (
+            limit()
+            if huge.all()
+            else np.where(huge, limit(), exact(*np.where(huge, 1, np.broadcast_arrays(self.a, self.b))))
+        )
+
     def _pdf(self, t: Array) -> Array:
         share, centre = self._share(t), self.centre
         fall = special.xlogy(self.a - 1, share / centre) + special.xlog1py(self.b - 1, (centre - share) / (1 - centre))
         return np.exp(self._log_height + fall) / self.span
 
     def _cdf(self, t: Array) -> Array:
-        return special.betainc(self.a, self.b, np.minimum(self._share(t), 1))
+        share = np.minimum(self._share(t), 1)
+        return self._unless_huge(lambda a, b: special.betainc(a, b, share), lambda: special.ndtr(self._score(t)[0]))
 
     def _sf(self, t: Array) -> Array:
         share = np.minimum(self._share(t), 1)
-        upper = share > self.centre  # take each tail from its own end; betaincc would too, but is far slower
-        tail = special.betainc(
-            np.where(upper, self.b, self.a), np.where(upper, self.a, self.b), np.where(upper, 1 - share, share)
-        )
-        return np.where(upper, tail, 1 - tail)
+        upper = share > self.centre
+
+        def exact(a: Array, b: Array) -> Array:
+            """Each tail from its own end. `betaincc` would do as much, but is far slower."""
+            tail = special.betainc(np.where(upper, b, a), np.where(upper, a, b), np.where(upper, 1 - share, share))
+            return np.where(upper, tail, 1 - tail)
+
+        return self._unless_huge(exact, lambda: special.ndtr(-self._score(t)[0]))
 
     def _quantile(self, q: Array) -> Array:
-        return self.low + self.span * special.betaincinv(self.a, self.b, q)
+        def limit() -> Array:
+            z, variance = special.ndtri(np.clip(q, 1e-300, 1 - 2**-53)), self.variance() / self.span**2
+            skewed = self.centre + z * np.sqrt(variance) + (z * z - 1) * (1 - 2 * self.centre) / (3 * self.weight)
+            return np.where((q == 0) | (q == 1), q, skewed)
+
+        return self.low + self.span * self._unless_huge(lambda a, b: special.betaincinv(a, b, q), limit)

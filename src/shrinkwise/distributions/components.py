@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy import special
 
 from shrinkwise.common.arrays import Array
 
 NODES = 96  # of each component's quadrature rule
 TAIL = 40.0  # the rules leave out a probability of about exp(-TAIL)
+NEARLY_NORMAL = 40.0  # the shape from which a cube root makes a gamma normal to about 1e-4
 NARROWEST = 1e-40  # a beta or gamma with this dispersion is a point mass, to rounding
 
 
@@ -81,6 +83,21 @@ class Components(ABC):
         with np.errstate(all="ignore"):
             return np.where(self.dispersion == 0, t < self.mean(), self._sf(np.clip(t, *self.support)))
 
+    def is_nearly_normal(self) -> Array:
+        return np.array(False)
+
+    def rough(self, t: Array) -> tuple[Array, Array]:
+        """The cdf to within about 1e-4, and the density, for flat arrays. Betas and gammas can save much time."""
+        return self.cdf(t), self.pdf(t)
+
+    def _from_score(self, t: Array, score: Array, slope: Array) -> tuple[Array, Array]:
+        """`rough`, from a normal score and its derivative."""
+        cdf, pdf = special.ndtr(score), np.exp(-0.5 * np.minimum(score * score, 1400)) * slope / np.sqrt(2 * np.pi)
+        rest = np.flatnonzero(~(self.is_nearly_normal() & np.isfinite(pdf)) | (self.dispersion == 0))
+        if len(rest):
+            cdf[rest], pdf[rest] = Components.rough(self[rest], t[rest])
+        return cdf, pdf
+
     def quantile(self, q: Array) -> Array:
         with np.errstate(all="ignore"):
             return np.where(self.dispersion == 0, self.mean(), self._quantile(q))
@@ -89,8 +106,10 @@ class Components(ABC):
         centre, dispersion = np.broadcast_arrays(self.centre, self.dispersion)
         return replace(self, centre=centre[index], dispersion=dispersion[index])
 
-    def reshaped(self, shape: tuple[int, ...]) -> Self:
+    def flattened(self) -> Self:
+        """With the first two axes joined."""
         centre, dispersion = np.broadcast_arrays(self.centre, self.dispersion)
+        shape = (centre.shape[0] * centre.shape[1], *centre.shape[2:])
         return replace(self, centre=centre.reshape(shape), dispersion=dispersion.reshape(shape))
 
 

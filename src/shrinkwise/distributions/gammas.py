@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from shrinkwise.common.arrays import Array, ArrayLike
-from shrinkwise.distributions.components import NARROWEST, TAIL, Components, stretched_rule
+from shrinkwise.distributions.components import NARROWEST, NEARLY_NORMAL, TAIL, Components, stretched_rule
 
 
 class Gammas(Components):
@@ -66,6 +66,15 @@ class Gammas(Components):
         shape = self.shape
         direct = shape * np.log(shape) - shape - special.gammaln(shape)
         return np.where(shape < 1e4, direct, 0.5 * np.log(shape / (2 * np.pi)) - 1 / (12 * shape))
+
+    def is_nearly_normal(self) -> Array:
+        return self.shape > NEARLY_NORMAL
+
+    def rough(self, t: Array) -> tuple[Array, Array]:
+        """By Wilson and Hilferty's cube root."""
+        root, variance = np.cbrt(t / self.centre), self.dispersion / 9
+        inverse_sd = 1 / np.sqrt(variance)
+        return self._from_score(t, (root - 1 + variance) * inverse_sd, root * inverse_sd / (3 * t))
 
     def _pdf(self, t: Array) -> Array:
         ratio = t / self.centre

@@ -1,6 +1,5 @@
 """Finite mixtures, one for each unit of a block."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -46,20 +45,15 @@ class Mixture:
     def cdf(self, t: Array) -> Array:
         return np.minimum(self._average(self.components.cdf(t)), 1)
 
+    def rough_cdf(self, t: Array) -> Array:
+        """To within about 1e-4, and sooner."""
+        component, unit = np.nonzero(self.weights > 1e-6)
+        with np.errstate(all="ignore"):
+            each = self.components[component, unit].rough(t[unit])[0]
+        return np.bincount(unit, self.weights[component, unit] * each, len(self))
+
     def sf(self, t: Array) -> Array:
         return np.minimum(self._average(self.components.sf(t)), 1)
-
-    def nodes(self) -> tuple[Array, Array]:
-        """A quadrature rule for each unit: points, and weights that sum to 1, of shape (nodes, units)."""
-        if not self.components.dispersion.any():
-            return self.components.mean(), self.weights
-        points, weights = self.components.nodes()
-        shape = (len(points) * len(self.weights), len(self))
-        return points.reshape(shape), (weights * self.weights).reshape(shape)
-
-    def expect(self, f: Callable[[Array], Array]) -> Array:
-        points, weights = self.nodes()
-        return (weights * np.where(weights > 0, f(points), 0)).sum(axis=0)
 
     def sample(self, size: int, rng: np.random.Generator) -> Array:
         units = np.arange(len(self))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from shrinkwise.common.arrays import Array
-from shrinkwise.distributions.components import NODES, Components
+from shrinkwise.distributions.components import NEARLY_NORMAL, NODES, Components
 
 _SCORES = np.linspace(-10, 10, NODES)
 _WEIGHTS = special.softmax(-0.5 * _SCORES**2)
@@ -46,6 +46,13 @@ class Normals(Components):
     def _score(self, t: Array) -> Array:
         return (self.link(t) - self.centre) / np.sqrt(self.dispersion)
 
+    def is_nearly_normal(self) -> Array:
+        return np.array(True)
+
+    def rough(self, t: Array) -> tuple[Array, Array]:
+        inverse_sd = 1 / np.sqrt(self.dispersion)
+        return self._from_score(t, (self.link(t) - self.centre) * inverse_sd, inverse_sd / self.slope(t))
+
     def _pdf(self, t: Array) -> Array:
         return np.exp(-0.5 * self._score(t) ** 2) / np.sqrt(2 * np.pi * self.dispersion)
 
@@ -77,6 +84,9 @@ class LogNormals(Normals):
 
     def mean(self) -> Array:
         return np.exp(self.centre + self.dispersion / 2)
+
+    def is_nearly_normal(self) -> Array:
+        return self.dispersion < 1 / NEARLY_NORMAL
 
     def variance(self) -> Array:
         return np.expm1(self.dispersion) * self.mean() ** 2

@@ -7,13 +7,17 @@ from shrinkwise.common.arrays import Array
 from shrinkwise.distributions.mixture import Mixture
 
 _MOST_STEPS = 120
-_CLOSE = 1e-5  # in log odds; the Newton step that follows squares it
-_NEGLIGIBLE = 1e-10  # a component's weight, as a share of the tail sought
+_CLOSE, _ROUGHLY_CLOSE = 1e-5, 3e-3  # in log odds; the Newton step that follows squares it
+_NEGLIGIBLE, _ROUGHLY_NEGLIGIBLE = 1e-10, 5e-5  # a component's weight, as a share of the tail sought
+_MANY = 20  # components, from which it pays to find those near the quantile first
 _LINK_RANGE = 700.0  # beyond this, the inverse of a log or logit is 0 or infinite
 
 
-def mixture_quantile(mixture: Mixture, q: Array, start: Array | None = None) -> Array:
-    """The smallest t with cdf(t) >= q, for q of shape (units,). `start` is a guess at it."""
+def mixture_quantile(mixture: Mixture, q: Array, start: Array | None = None, *, rough: bool = False) -> Array:
+    """The smallest t with cdf(t) >= q, for q of shape (units,). `start` is a guess at it.
+
+    A `rough` answer has a cdf within about 1e-4 of q. It is the first guess at an exact one.
+    """
     components = mixture.components
     if len(mixture.weights) == 1:
         return components[0].quantile(q)
@@ -21,9 +25,12 @@ def mixture_quantile(mixture: Mixture, q: Array, start: Array | None = None) -> 
     ends = np.flatnonzero((q == 0) | (q == 1))
     extremes = components[:, ends].quantile(q[ends])
     found[ends] = np.where(q[ends] == 0, extremes.min(axis=0), extremes.max(axis=0))
-    rest = np.flatnonzero(np.isnan(found))
+    if not len(rest := np.flatnonzero(np.isnan(found))):
+        return found
     with np.errstate(all="ignore"):
-        found[rest] = _newton(mixture.take(rest), q[rest], None if start is None else start[rest])
+        mixture, q = mixture if len(rest) == len(q) else mixture.take(rest), q[rest]
+        guess = _newton(mixture, q, None if start is None else start[rest], rough=True)
+        found[rest] = guess if rough else _newton(mixture, q, guess, rough=False)
     return found
 
 
@@ -32,7 +39,8 @@ def _point_mass_at(mixture: Mixture, q: Array) -> Array:
     is_point = ~mixture.components.dispersion.any(axis=1)
     if not is_point.any():
         return np.full(len(q), np.nan)
-    points, masses = mixture.components[is_point].mean(), mixture.weights[is_point]
+    chosen = slice(None) if is_point.all() else is_point
+    points, masses = mixture.components[chosen].mean(), mixture.weights[chosen]
     if (points[1:] < points[:-1]).any():
         order = points.argsort(axis=0)
         points, masses = np.take_along_axis(points, order, axis=0), np.take_along_axis(masses, order, axis=0)
@@ -49,24 +57,30 @@ def _point_mass_at(mixture: Mixture, q: Array) -> Array:
     return np.where((after >= q) & (after - masses[low, units] < q), points[low, units], np.nan)
 
 
-def _newton(mixture: Mixture, q: Array, start: Array | None) -> Array:
+def _newton(mixture: Mixture, q: Array, start: Array | None, *, rough: bool) -> Array:
     """Solve logit cdf = logit q, which is nearly linear in the link of t, over the components that matter."""
     family, target = mixture.components, special.logit(q)
     low, high, position, scale = _bracket(mixture, q)
+    matters, below = mixture.weights > (_ROUGHLY_NEGLIGIBLE if rough else _NEGLIGIBLE) * np.minimum(q, 1 - q), 0.0
+    if rough and len(matters) > _MANY:
+        least, most, matters, below = _nearby(mixture, q, matters)
+        low, high = np.fmax(low, family.link(least)), np.fmin(high, family.link(most))
     if start is not None:
-        position = np.where(np.isnan(start), position, np.clip(family.link(np.clip(start, *family.support)), low, high))
+        position = np.where(np.isnan(start), position, family.link(np.clip(start, *family.support)))
+    position = np.clip(position, low, high)
     anchor, last_step = position.copy(), np.full(len(q), np.inf)
-    component, unit = np.nonzero(mixture.weights > _NEGLIGIBLE * np.minimum(q, 1 - q))
-    weights, parts = mixture.weights[component, unit], family[component, unit]
+    unit = np.nonzero(matters)[1]
+    weights, parts = mixture.weights[matters], family[matters]
     open_units = np.ones(len(q), bool)
     for _ in range(_MOST_STEPS):
         t = family.unlink(position)
-        cdf = np.minimum(np.bincount(unit, weights * parts.cdf(t[unit]), len(q)), 1)
-        density = np.bincount(unit, weights * parts.pdf(t[unit]), len(q)) * family.slope(t)
+        each = parts.rough(t[unit]) if rough else (parts.cdf(t[unit]), parts.pdf(t[unit]))
+        cdf, density = (np.bincount(unit, weights * values, len(q)) for values in each)
+        cdf, density = np.minimum(below + cdf, 1), density * family.slope(t)
         gap = special.logit(cdf) - target
         low, high = np.where(gap < 0, position, low), np.where(gap >= 0, position, high)
         step = gap * cdf * (1 - cdf) / density
-        close = np.abs(gap) < _CLOSE
+        close = np.abs(gap) < (_ROUGHLY_CLOSE if rough else _CLOSE)
         trusted = (position - step >= low) & (position - step <= high) & (np.abs(step) < 0.7 * last_step)
         middle = anchor + scale * np.sinh(
             (np.arcsinh((low - anchor) / scale) + np.arcsinh((high - anchor) / scale)) / 2
@@ -81,6 +95,21 @@ def _newton(mixture: Mixture, q: Array, start: Array | None) -> Array:
         if not kept.all():
             unit, weights, parts = unit[kept], weights[kept], parts[kept]
     return family.unlink(position)
+
+
+def _nearby(mixture: Mixture, q: Array, matters: Array) -> tuple[Array, Array, Array, Array]:
+    """Bounds on the quantile, the components that reach between them, and the weight that lies wholly below.
+
+    The bounds hold for any order of the components, and are tight for a grid of narrow ones in ascending order.
+    """
+    parts = mixture.components
+    mean, reach = parts.mean(), np.where(parts.is_nearly_normal(), 5.5 * np.sqrt(parts.variance()), np.inf)
+    starts, ends = np.where(matters, mean - reach, np.inf), np.where(matters, mean + reach, -np.inf)
+    through = mixture.weights.cumsum(axis=0)
+    least = np.where(through >= q - 1e-4 * np.minimum(q, 1 - q), starts, np.inf).min(axis=0)
+    most = np.where(through - mixture.weights <= q + 1e-4 * np.minimum(q, 1 - q), ends, -np.inf).max(axis=0)
+    under = ends < least
+    return least, most, matters & ~under & (starts <= most), (mixture.weights * (under & matters)).sum(axis=0)
 
 
 def _bracket(mixture: Mixture, q: Array) -> tuple[Array, Array, Array, Array]:

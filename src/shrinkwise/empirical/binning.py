@@ -159,7 +159,7 @@ class Tally:
         if self.counts.sum() > _MANY_ROWS:
             readings, precision = _settled(readings), _rounded(precision, precision)
         placement = Placement(**({"size": np.log(precision[bins])} | placed))
-        return Cells(readings, (self.counts / (1 + split))[bins], placement, (relative > 0.5)[bins])
+        return Cells(readings, (self.counts / (1 + split))[bins], placement, (relative > 3)[bins])
 
 
 def _settled(readings: Readings) -> Readings:

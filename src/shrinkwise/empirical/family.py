@@ -1,7 +1,7 @@
 """What a family of priors must do."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, Self
+from typing import ClassVar
 
 from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.finite import Problem
@@ -19,7 +19,7 @@ class Family(ABC):
     def fit(self, problem: Problem, size_trend: bool | None) -> Ensemble:
         """The prior. A `size_trend` of None leaves the choice to the family."""
 
-    def suited(self, like: Measured, *, covariates: bool) -> Self:
+    def suited(self, like: Measured, *, covariates: bool) -> "Family":
         """The family with its options checked against this kind of data, and put on the scale of the fit."""
         return self
 

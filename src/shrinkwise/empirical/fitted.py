@@ -92,25 +92,20 @@ class RowPosterior(MixturePosterior):
 
     def _quantile(self, q: Array) -> Array:
         alike = q.shape[-1:] in ((), (1,)) and ((q > 1e-6) & (q < 1 - 1e-6)).all()
-        costly = self.width > 1 and self.ensemble.variance.any()
-        if len(self) < lattice.FEWEST_ROWS or not (alike and costly and self._has_coordinates):
+        if len(self) < lattice.FEWEST_ROWS or not (alike and self.width > 1 and self.ensemble.variance.any()):
             return super()._quantile(q)
-        found = lattice.lattice_quantiles(self, *self.readings.coordinates(), self._at_coordinates, q.ravel())
+        if self._has_coordinates:
+            found = lattice.lattice_quantiles(self, *self.readings.coordinates(), self._at_coordinates, q.ravel())
+        else:
+            found = np.array([lattice.rough_quantile(self, level) for level in q.ravel()])
         return np.clip(found, *self.mixture(slice(1)).components.support).reshape(*q.shape[:-1], len(self))
 
     def _at_coordinates(self, first: Array, second: Array) -> MixturePosterior:
         moved = type(self.readings).from_coordinates(first, second)
         like = self.readings.take(np.zeros(len(first), int))
-        return _Exact(self.ensemble, self.sizes, self.scale, replace(like, raw=moved.raw, precision=moved.precision))
+        return replace(self, readings=replace(like, raw=moved.raw, precision=moved.precision))
 
     def _placement(self, readings: Readings, rows: Rows) -> Placement:
         if self.placement is not None:
             return self.placement.take(rows)
         return Placement(np.log(np.maximum(readings.precision, 1e-300)) if self.ensemble.has_trend else np.zeros(1))
-
-
-class _Exact(RowPosterior):
-    """The rows of a lattice, which must not be given a lattice of their own."""
-
-    def _quantile(self, q: Array) -> Array:
-        return MixturePosterior._quantile(self, q)

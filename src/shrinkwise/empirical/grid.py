@@ -10,7 +10,8 @@ from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.finite import Problem
 from shrinkwise.observations.readings import Readings
 
-_POINTS = 120  # about how many points a grid spends where rows are too precise to get one each
+_MOST_POINTS = 700
+_CROWD = 120  # where points must be saved, a cell shares them with 1 / _CROWD of all the cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,40 +29,25 @@ class Grid:
     @classmethod
     def covering(cls, problem: Problem, base: Ensemble, bandwidth: float = 0.0) -> "Grid":
         """For the rows as they stand once the trends of `base` and the offsets are taken out."""
-        cells, pivot = problem.cells, np.array([base.pivot])
-        shift, stretch = (part[0] for part in base.movement(problem.sizes, cells.placement))
-        readings = moved(cells.readings, pivot + shift, pivot) if shift.any() else cells.readings
-        origin = readings.stabilise(readings.family.unlink(pivot))
-        values = (readings.stabilise(readings.raw) - origin) / stretch
-        order = np.argsort(values)
-        values, noise = values[order], (1 / (np.sqrt(readings.precision) * stretch))[order]
-
-        # Each cell asks for a spacing; rounding those to powers of 2 makes the grids of all the cells nest.
-        reach, places = len(values) // _POINTS, np.arange(len(values))
-        crowding = np.minimum(
-            values - values.take(places - reach, mode="clip"), values.take(places + reach, mode="clip") - values
-        )
-        unit = float(np.median(noise)) * 0.9
-        wanted = np.maximum(np.maximum(np.minimum(noise / 2, 4 * crowding + noise / 8), crowding), bandwidth / 2)
-        steps = unit * 2.0 ** np.rint(np.log2(wanted / unit))
+        origin, values, noise, blurred = _positions(problem, base)
+        steps = _steps(values, np.maximum(noise * np.where(blurred, 2, 0.6), 0.6 * bandwidth))
         rounded = np.rint(values / steps) * steps
-        sharp = (steps > noise) | cells.blurred[order]
         # Discrete data pile up on a few values, between which the prior may lie.
         between = np.linspace(values[0], values[-1], 33)
-        between = between[(np.abs(between[:, None] - values) < 2 * noise).any(axis=1)]
-        points = np.unique(np.concatenate([rounded, between, readings.unseen() - origin]))
+        between = between[(np.abs(between[:, None] - values) < 2 * noise).any(axis=1)] if len(values) < 200 else []
+        points = np.unique(np.concatenate([rounded, between, problem.cells.readings.unseen() - origin]))
 
-        width = np.full(len(points), float(bandwidth))
-        needs = np.where(cells.blurred[order], np.maximum(steps, 2 * noise), steps)[sharp]
-        for size in np.unique(2.0 ** np.rint(np.log2(needs / unit))):
-            near = np.unique(rounded[sharp][2.0 ** np.rint(np.log2(needs / unit)) == size])
-            close = (np.abs(points[:, None] - near) < 1.01 * size * unit).any(axis=1)
-            width[close] = np.maximum(width[close], 0.6 * size * unit)
-        gaps = np.diff(points, prepend=-np.inf, append=np.inf)
-        spacing = np.minimum(
-            np.maximum(gaps[:-1], gaps[1:]), steps[np.searchsorted(values, points).clip(max=len(values) - 1)] * 4
+        width, sharp = np.full(len(points), float(bandwidth)), blurred | (steps > 3 * noise)
+        for step in np.unique(steps[sharp]):
+            near = np.unique(rounded[sharp & (steps == step)])
+            close = (np.abs(points[:, None] - near) < 1.01 * step).any(axis=1)
+            width[close] = np.maximum(width[close], 0.6 * step)
+        if width.any():  # quantiles are far quicker to find among components of one sort
+            width = np.maximum(width, 0.01 * steps.min())
+        gaps, nearest = np.diff(points, prepend=-np.inf, append=np.inf), np.searchsorted(values, points)
+        return cls(
+            points + origin, np.minimum(np.maximum(gaps[:-1], gaps[1:]), 2 * steps.take(nearest, mode="clip")), width
         )
-        return cls(points + origin, spacing, width)
 
     def refined(self, weights: Array) -> tuple["Grid", Array]:
         """The points that have weight, with close neighbours on either side, and the weights on that grid."""
@@ -71,6 +57,16 @@ class Grid:
         spacing, width = (np.tile(part[kept], len(sides))[order] for part in (self.spacing / 3, self.width))
         return Grid(points[order], spacing, width), ((sides == 0) * weights[kept]).ravel()[order]
 
+    def merged(self, weights: Array) -> tuple["Grid", Array]:
+        """Neighbours that both have weight stand for one point between them. That point, and their total weight."""
+        kept = np.flatnonzero(weights)
+        run = np.append(0, np.cumsum(np.diff(self.points[kept]) > 1.5 * self.spacing[kept[1:]]))
+        total = np.bincount(run, weights[kept])
+        parts = (
+            np.bincount(run, weights[kept] * part[kept]) / total for part in (self.points, self.spacing, self.width)
+        )
+        return Grid(*parts), total
+
     def offered(self, base: Ensemble, readings: Readings) -> Ensemble:
         """The grid's components, under the trends of `base`."""
         family = readings.family
@@ -78,3 +74,25 @@ class Grid:
         margin = np.maximum(self.width, 1e-5 * min(self.spacing.min(), 1))
         mean = readings.unstabilise(np.clip(self.points, low + margin, high - np.maximum(margin, 1e-6)))
         return base.offering(family.link(mean), self.width**2 / family.slope(mean))
+
+
+def _positions(problem: Problem, base: Ensemble) -> tuple[Array, Array, Array, Array]:
+    """The pivot; then, in ascending order, each cell's distance from it, its noise, and whether it is blurred."""
+    cells, pivot = problem.cells, np.array([base.pivot])
+    shift, stretch = (part[0] for part in base.movement(problem.sizes, cells.placement))
+    readings = moved(cells.readings, pivot + shift, pivot) if shift.any() else cells.readings
+    origin = readings.stabilise(readings.family.unlink(pivot))
+    values = (readings.stabilise(readings.raw) - origin) / stretch
+    order = np.argsort(values)
+    return origin, values[order], (1 / (np.sqrt(readings.precision) * stretch))[order], cells.blurred[order]
+
+
+def _steps(values: Array, wanted: Array) -> Array:
+    """Each cell's spacing: what it wants if the points allow, as a power of 2 so that all the cells' grids nest."""
+    reach, places, unit = 1 + len(values) // _CROWD, np.arange(len(values)), 0.9 * np.median(wanted)
+    crowding = np.minimum(*(np.abs(values.take(places + side, mode="clip") - values) for side in (-reach, reach)))
+    for share in 2.0 ** np.array([-np.inf, -4, -3, -2, -1, 0]):
+        steps = unit * 2.0 ** np.rint(np.log2(np.maximum(wanted, share * crowding) / unit))
+        if len(np.unique(np.rint(values / steps) * steps)) <= _MOST_POINTS:
+            break
+    return steps

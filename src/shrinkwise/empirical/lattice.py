@@ -1,8 +1,8 @@
 """Quantiles of very many rows, interpolated between those of a lattice of possible rows.
 
 What is interpolated is the quantile itself, or its distance from the mean in sds, whichever does better in a
-cell of the lattice. Each cell is checked against the exact cdf at two inner points, and the rows of a cell that
-fails are solved exactly.
+cell of the lattice. Each cell is checked against the cdf at three inner points, and the rows of a cell that
+fails are solved one by one.
 """
 
 from collections.abc import Callable
@@ -13,92 +13,123 @@ from scipy import special
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.threads import blocks, thread_map
+from shrinkwise.distributions.mixture import Mixture
 from shrinkwise.distributions.mixture_posterior import MixturePosterior
 from shrinkwise.distributions.quantiles import mixture_quantile
 
 FEWEST_ROWS = 20_000
-_TOLERANCE, _TAIL_TOLERANCE = 4e-4, 0.01  # in probability, and as a share of the smaller tail
-_CHECKED = np.array([[0.3, 0.7], [0.7, 0.3]])  # the inner points, as shares of a cell's two sides
-_CORNERS = np.array([[0, 0, 1, 1], [0, 1, 0, 1]])
+_TOLERANCE, _TAIL_TOLERANCE = 5e-4, 0.02  # in probability, and as a share of the smaller tail
+_CHECKED = np.array([[0.22, 0.78, 0.5], [0.35, 0.25, 0.75]])  # the inner points, as shares of a cell's two sides
+_ROWS_PER_CELL = 3  # about what a cell costs
+
+Lookup = Callable[[Array, Array], MixturePosterior]
 
 
-def lattice_quantiles(
-    posterior: MixturePosterior, first: Array, second: Array, at: Callable[[Array, Array], MixturePosterior], q: Array
-) -> Array:
+def lattice_quantiles(posterior: MixturePosterior, first: Array, second: Array, at: Lookup, q: Array) -> Array:
     """Shape (len(q), rows), for rows with these coordinates. `at` gives the posterior of any coordinates."""
-    axes = [_Axis.of(first), _Axis.of(second)]
-    shape = tuple(len(axis.nodes) for axis in axes)
-    (row, down), (column, across) = thread_map(lambda axis: axis.locate(), axes)
-    cell = row * shape[1] + column
-    # A cell costs about as much as three rows.
-    cells = np.flatnonzero(np.bincount(cell, minlength=shape[0] * shape[1]) > 3)
-    corners = cells + (_CORNERS[0] * shape[1] + _CORNERS[1])[:, None]
-    nodes, corner_nodes = np.unique(corners, return_inverse=True)
-    on_nodes = at(*(axis.nodes[index] for axis, index in zip(axes, np.unravel_index(nodes, shape), strict=True)))
-    exact = on_nodes.quantile(q[:, None])
-    scores = (exact - on_nodes.moments[0]) / np.maximum(on_nodes.moments[1], 1e-300)
-    inside = [
-        axis.inside(index, shares)
-        for axis, index, shares in zip(axes, np.unravel_index(cells, shape), _CHECKED, strict=True)
-    ]
-    checks = at(inside[0][0].ravel(), inside[1][0].ravel())
+    lattice = _Lattice.of(*thread_map(_Axis.of, [first, second]), at)
+    return np.array([lattice.quantile(posterior, level) for level in q])
 
-    results = np.empty((len(q), len(posterior)))
-    for result, level, *by_node in zip(results, q, exact, scores, strict=True):
-        plain, standard = (values[corner_nodes.reshape(corners.shape)] for values in by_node)
-        guesses = [_blend(values[:, None], inside[0][1], inside[1][1]).ravel() for values in (plain, standard)]
-        guesses[1] = checks.moments[0] + checks.moments[1] * guesses[1]
-        errors = np.abs(checks.cdf(np.array(guesses)) - level).reshape(2, 2, -1).max(axis=1)
-        errors[0, np.ptp(plain, axis=0) == 0] = 0  # a point mass holds all four corners
-        table, standardised, sound = (
-            np.full((4, shape[0] * shape[1]), np.nan),
-            *np.zeros((2, shape[0] * shape[1]), bool),
+
+def rough_quantile(posterior: MixturePosterior, level: float, start: Array | None = None) -> Array:
+    """With a cdf within about 1e-4 of `level`."""
+
+    def solve(mixture: Mixture, rows: slice) -> Array:
+        return mixture_quantile(
+            mixture, np.full(len(mixture), level), None if start is None else start[rows], rough=True
         )
-        standardised[cells] = errors[1] < errors[0]
-        sound[cells] = errors.min(axis=0) < min(_TOLERANCE, _TAIL_TOLERANCE * min(level, 1 - level))
-        table[:, cells] = np.where(standardised[cells], standard, plain)
-        for rows in blocks(len(result), 2**15):
-            value, (mean, sd) = _blend(table[:, cell[rows]], down[rows], across[rows]), posterior.moments[:, rows]
-            result[rows] = np.where(standardised[cell[rows]], mean + sd * value, value)
-        _polish(posterior, level, result, np.flatnonzero(~sound[cell]))
-    return results
 
-
-def _polish(posterior: MixturePosterior, level: float, result: Array, rows: Array) -> None:
-    start = result[rows]
-    result[rows] = posterior.take(rows).map_blocks(
-        lambda mixture, some: mixture_quantile(mixture, np.full(len(mixture), level), start[some])
-    )
-
-
-def _blend(corners: Array, down: Array, across: Array) -> Array:
-    top, bottom = corners[0] + across * (corners[1] - corners[0]), corners[2] + across * (corners[3] - corners[2])
-    return top + down * (bottom - top)
+    return posterior.map_blocks(solve)
 
 
 @dataclass(frozen=True, eq=False)
 class _Axis:
     """Nodes at quantiles of a coordinate, closer together in its tails. The last is there twice."""
 
-    values: Array
     nodes: Array
     discrete: Array
     """For each step between nodes, whether every value in it is at its start."""
+    step: Array
+    along: Array
+    """Each row's step, and how far along it the row lies."""
 
     @classmethod
     def of(cls, values: Array) -> "_Axis":
-        ordered, count = np.sort(values), int(np.clip(np.sqrt(len(values)) / 9, 30, 400))
+        ordered, count = np.sort(values), int(np.clip(np.sqrt(len(values)) / 7, 30, 500))
         levels = special.ndtr(np.linspace(-1, 1, count) * special.ndtri(1 - 30 / len(values)))
         nodes = np.unique([ordered[0], *ordered[(levels * len(values)).astype(int)], ordered[-1]])
-        nodes = np.append(nodes, nodes[-1])
-        return cls(values, nodes, np.searchsorted(ordered, nodes[:-1], "right") >= np.searchsorted(ordered, nodes[1:]))
-
-    def locate(self) -> tuple[Array, Array]:
-        """Each value's step, and how far along it the value lies."""
-        step = np.searchsorted(self.nodes[:-1], self.values, side="right") - 1
-        return step, (self.values - self.nodes[step]) / np.maximum(np.diff(self.nodes), 1e-300)[step]
+        step, nodes = np.searchsorted(nodes, values, side="right") - 1, np.append(nodes, nodes[-1])
+        discrete = np.searchsorted(ordered, nodes[:-1], "right") >= np.searchsorted(ordered, nodes[1:])
+        return cls(nodes, discrete, step, (values - nodes[step]) / np.maximum(np.diff(nodes), 1e-300)[step])
 
     def inside(self, steps: Array, shares: Array) -> tuple[Array, Array]:
         """Points at these shares of each step, and the shares used, both of shape (shares, steps)."""
         along = shares[:, None] * ~self.discrete[steps]
         return self.nodes[steps] + along * np.diff(self.nodes)[steps], along
+
+
+@dataclass(frozen=True, eq=False)
+class _Lattice:
+    """The cells that hold enough rows to be worth their cost."""
+
+    cell: Array
+    """Each row's cell, or -1."""
+    along: tuple[Array, Array]
+    nodes: MixturePosterior
+    corners: Array
+    """The four nodes of each cell."""
+    checks: MixturePosterior
+    checks_along: tuple[Array, Array]
+
+    @classmethod
+    def of(cls, down: _Axis, across: _Axis, at: Lookup) -> "_Lattice":
+        width = len(across.nodes)
+        place = down.step * width + across.step
+        filled = np.bincount(place) > _ROWS_PER_CELL
+        cells = np.flatnonzero(filled)
+        nodes, corners = np.unique((cells + np.array([0, 1, width, width + 1])[:, None]).ravel(), return_inverse=True)
+        first, first_along = down.inside(cells // width, _CHECKED[0])
+        second, second_along = across.inside(cells % width, _CHECKED[1])
+        return cls(
+            np.where(filled, np.cumsum(filled) - 1, -1)[place],
+            (down.along, across.along),
+            at(down.nodes[nodes // width], across.nodes[nodes % width]),
+            corners.reshape(4, -1),
+            at(first.ravel(), second.ravel()),
+            (first_along, second_along),
+        )
+
+    def quantile(self, posterior: MixturePosterior, level: float) -> Array:
+        table, standardised, sound = self._cells(level)
+        result, (mean, sd) = np.empty(len(posterior)), posterior.moments
+
+        def interpolate(rows: slice) -> None:
+            cell = self.cell[rows]
+            value = _blend(table.take(cell, axis=1), self.along[0][rows], self.along[1][rows])
+            result[rows] = np.where(standardised[cell], mean[rows] + sd[rows] * value, value)
+
+        thread_map(interpolate, blocks(len(result), 2**15))
+        failed = np.flatnonzero(~sound[self.cell])
+        result[failed] = rough_quantile(posterior.take(failed), level, result[failed])  # type: ignore[arg-type]
+        return result
+
+    def _cells(self, level: float) -> tuple[Array, Array, Array]:
+        """For each cell, and then for none: the values at its corners, whether they are in sds, and if it passed."""
+        plain, (mean, sd) = rough_quantile(self.nodes, level), self.nodes.moments
+        plain, standard = plain[self.corners], ((plain - mean) / np.maximum(sd, 1e-300))[self.corners]
+        guesses = np.array([_blend(values[:, None], *self.checks_along).ravel() for values in (plain, standard)])
+        guesses[1] = self.checks.moments[0] + self.checks.moments[1] * guesses[1]
+        reached = self.checks.map_blocks(
+            lambda mixture, rows: np.array([mixture.rough_cdf(t) for t in guesses[:, rows]])
+        )
+        errors = np.abs(reached - level).reshape(2, _CHECKED.shape[1], -1).max(axis=1)
+        errors[0, np.ptp(plain, axis=0) == 0] = 0  # a point mass holds all four corners
+        standardised = errors[1] < errors[0]
+        sound = errors.min(axis=0) < min(_TOLERANCE, _TAIL_TOLERANCE * min(level, 1 - level))
+        table = np.hstack([np.where(standardised, standard, plain), np.full((4, 1), np.nan)])
+        return table, np.append(standardised, False), np.append(sound, False)
+
+
+def _blend(corners: Array, down: Array, across: Array) -> Array:
+    top, bottom = corners[0] + across * (corners[1] - corners[0]), corners[2] + across * (corners[3] - corners[2])
+    return top + down * (bottom - top)

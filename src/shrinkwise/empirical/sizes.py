@@ -24,8 +24,9 @@ class Sizes:
     @classmethod
     def of(cls, size: Array, counts: Array | None) -> "Sizes":
         smallest, lower, median, upper, largest = quantiles(size, counts, [0, 0.1, 0.5, 0.9, 1])
-        # A few rows of freak size would otherwise own the trend.
-        reach = 1.5 * (upper - lower) if upper > lower else np.inf
+        # The few rows of extreme size would otherwise own the trend, and the more so the smaller the table.
+        rows = len(size) if counts is None else counts.sum()
+        reach = min(0.1 * rows**0.25, 1.5) * (upper - lower) if upper > lower else np.inf
         low, high = max(smallest, lower - reach), min(largest, upper + reach)
         size = np.clip(size, low, high)
         mean = np.average(size, weights=counts)

@@ -41,7 +41,9 @@ class Scale:
         if self.bounds is None:
             return fitted
         low, span = self.bounds[0], self.bounds[1] - self.bounds[0]
-        centre = np.clip((fitted.centre - low) / span, EDGE, 1 - EDGE)
+        # A beta whose mean touches a bound has no width, so the mean is kept half an sd inside.
+        margin = np.clip(np.sqrt(fitted.dispersion) / (2 * span), EDGE, 0.15)
+        centre = np.clip((fitted.centre - low) / span, margin, 1 - margin)
         share = np.minimum(fitted.dispersion / (span**2 * centre * (1 - centre)), 0.5)  # a + b is at least 1
         return Betas(centre, share / (1 - share), low, span)
 

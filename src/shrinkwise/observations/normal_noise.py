@@ -24,6 +24,8 @@ class NormalReadings(Readings):
     family = Normals(np.zeros(()), np.ones(()))
 
     def log_marginal(self, prior: Components) -> Array:
+        if not prior.dispersion.any():
+            return (self.raw - prior.centre) ** 2 * (-0.5 * self.precision)
         widening = 1 + prior.dispersion * self.precision
         return -0.5 * (np.log(widening) + (self.raw - prior.centre) ** 2 * (self.precision / widening))
 

@@ -85,7 +85,7 @@ class Readings(ABC):
 
     def joint(self, prior: Components) -> tuple[Array, Components]:
         """The log marginals and the updated components. Noise of several parts adds a first axis to both."""
-        return self.log_marginal(prior)[None], self.update(prior)[None]
+        return self.log_marginal(prior)[None], (self.update(prior) if prior.dispersion.any() else prior)[None]
 
     def posterior(self, weights: Array, prior: Components) -> Mixture:
         """Bayes' rule for a mixture whose weights and components have shape (components, 1 or rows)."""
@@ -93,7 +93,7 @@ class Readings(ABC):
         shape = (log_joint.shape[0] * log_joint.shape[1], len(self))
         with np.errstate(divide="ignore"):
             shares, _ = normalised((log_joint + np.log(weights)).reshape(shape))
-        return Mixture(shares, updated.reshaped(shape))
+        return Mixture(shares, updated.flattened())
 
     def unseen(self) -> Array:
         """True values, on the stable scale, that a grid should offer though no row could lie there."""

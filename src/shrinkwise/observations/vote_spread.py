@@ -14,9 +14,7 @@ def pool_vote_sd(squares: Array, votes: Array, bounds: tuple[float, float]) -> f
     """Pool each item's sum of squared deviations. The usual share keeps identical votes from giving 0."""
     usable = (votes > 1) & np.isfinite(squares)
     usual = USUAL_SHARE * (bounds[1] - bounds[0])
-    return float(
-        np.sqrt((squares[usable].sum() + USUAL_WORTH * usual**2) / ((votes[usable] - 1).sum() + USUAL_WORTH))
-    )
+    return float(np.sqrt((squares[usable].sum() + USUAL_WORTH * usual**2) / ((votes[usable] - 1).sum() + USUAL_WORTH)))
 
 
 def guess_vote_sd(mean: Array, votes: Array, bounds: tuple[float, float]) -> float:

@@ -1,7 +1,6 @@
 """Random work in blocks, so that memory is bounded and a seed gives one result on any number of threads."""
 
 from collections.abc import Callable
-from functools import cache
 
 import numpy as np
 
@@ -22,7 +21,6 @@ def draw_in_blocks(draw: Draw, total: int, cost: int, rng: np.random.Generator, 
 
     The draws are dealt to independent random streams in a way that depends on `total` and `cost` alone.
     """
-    _keep_freed_memory()
     block = max(BLOCK_VALUES // cost, 1)
     shares = blocks(total, max(block, -(-total // MOST_STREAMS)))
     seeds = np.random.SeedSequence(rng.integers(2**63, size=2)).spawn(len(shares))
@@ -35,12 +33,3 @@ def draw_in_blocks(draw: Draw, total: int, cost: int, rng: np.random.Generator, 
 
     with single_blas_thread(), np.errstate(all="ignore"):  # callers count the draws that fail
         return np.concatenate(thread_map(run, range(len(shares)), threads))
-
-
-@cache
-def _keep_freed_memory() -> None:
-    """glibc hands each block's arrays back to the system, and fetching them again triples the time of resampling.
-
-    Once it has seen a larger array freed, it keeps that much for reuse.
-    """
-    np.empty(WORKING_VALUES)

@@ -6,19 +6,24 @@ from typing import ClassVar
 import numpy as np
 
 from shrinkwise.common.arrays import Array
+from shrinkwise.common.order import quantiles
 from shrinkwise.distributions.mixture import normalised
 from shrinkwise.empirical.auto.draws import draw
-from shrinkwise.empirical.auto.hyperprior import TRENDS
+from shrinkwise.empirical.auto.hyperprior import FOR_ESTIMATES, FOR_RATES, FOR_RATINGS, Beliefs
 from shrinkwise.empirical.auto.search import Candidate, search
 from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.family import Family
 from shrinkwise.empirical.finite import Problem, Trend
 from shrinkwise.empirical.working import is_unbounded
+from shrinkwise.observations.measured import Measured
+from shrinkwise.observations.ratings import Ratings
 
 FEWEST_ROWS = 4  # with fewer, a flat prior on the spread gives no proper posterior, and nothing is learned
-GUARD_ROWS, GUARD_WIDTH = 0.1, 4.0  # the wide component is worth this many rows, and is this many frame units wide
+GUARD_ROWS, GUARD_WIDTH = 0.2, 4.0  # the wide component is worth this many rows, and is this many frame units wide
+CAUTION, _CAUTION_ROWS = 1.25, 150  # in standard errors; half as much at this many rows, where the hyperprior does it
 _PEAKS_SUFFICE = 10_000  # rows, beyond which doubt about a candidate's parameters no longer shows
 _MEMBER_ROWS, _FEWEST_MEMBERS, _MOST_MEMBERS = 16_000, 12, 400  # members times rows, and the limits on members
+_VOTES_FOR_HALF, _ROWS_TO_SHOW_SHAPE = 3, 50
 _NEGLIGIBLE = 0.01  # a candidate's probability
 
 
@@ -28,6 +33,12 @@ class Auto(Family):
 
     name = "auto"
     averages: ClassVar[bool] = True
+
+    def suited(self, like: Measured, *, covariates: bool) -> "Auto":
+        return _AutoForRatings(like.vote_sd) if isinstance(like, Ratings) else self
+
+    def _beliefs(self, problem: Problem) -> Beliefs:
+        return FOR_ESTIMATES if is_unbounded(problem.cells.readings) else FOR_RATES
 
     def cell_coarseness(self, rows: float) -> float:
         """Binning need only be finer than the table's own sampling noise."""
@@ -40,7 +51,10 @@ class Auto(Family):
         share = GUARD_ROWS / (rows + 10)
         guard = replace(Ensemble.single(frame.centre, (GUARD_WIDTH * frame.unit) ** 2), weights=np.array([share]))
         problem = replace(problem, guard=guard)
-        candidates = search(problem, [trend for trend in TRENDS if size_trend in (None, trend != Trend())])
+        beliefs = self._beliefs(problem)
+        candidates = search(
+            problem, beliefs, [trend for trend in beliefs.trends if size_trend in (None, trend != Trend())]
+        )
         probability = _probabilities([candidate.log_evidence for candidate in candidates])
         if rows > _PEAKS_SUFFICE:
             kept = np.flatnonzero(probability > 3 * _NEGLIGIBLE)
@@ -51,9 +65,27 @@ class Auto(Family):
         return Ensemble.join([replace(joined, weights=joined.weights * (1 - share) / joined.weights.sum()), guard])
 
 
+@dataclass(frozen=True)
+class _AutoForRatings(Auto):
+    """The mean of very few votes is lumpy and skewed, which would pass for the prior's shape. Such rows count less."""
+
+    vote_sd: float
+
+    def _beliefs(self, problem: Problem) -> Beliefs:
+        return FOR_RATINGS
+
+    def fit(self, problem: Problem, size_trend: bool | None) -> Ensemble:
+        cells = problem.cells
+        if cells.total > _ROWS_TO_SHOW_SHAPE:
+            trust = 1 / (1 + _VOTES_FOR_HALF / (cells.readings.precision * self.vote_sd**2))
+            trust = np.minimum(trust / quantiles(trust, cells.counts, 0.8), 1)
+            problem = replace(problem, cells=replace(cells, counts=cells.counts * trust))
+        return super().fit(problem, size_trend)
+
+
 def _sampled(problem: Problem, candidates: list[Candidate]) -> list[Ensemble]:
     rows = problem.cells.total
-    draws = [draw(problem, candidate, 256 if rows < 100 else 128 if rows < 500 else 48) for candidate in candidates]
+    draws = [draw(problem, candidate, 160 if rows < 100 else 96 if rows < 500 else 48) for candidate in candidates]
     probabilities = _probabilities([drawn.log_evidence for drawn in draws])
     members = np.clip(_MEMBER_ROWS / rows, _FEWEST_MEMBERS, _MOST_MEMBERS)
     parts = []
@@ -69,7 +101,12 @@ def _sampled(problem: Problem, candidates: list[Candidate]) -> list[Ensemble]:
 
 
 def _members(problem: Problem, candidate: Candidate, vectors: Array, probability: Array) -> Ensemble:
-    return problem.ensemble(candidate.layout.unpack(vectors), probability)
+    """Each variance is raised by part of its standard error: too narrow loses more coverage than too wide gains."""
+    parameters, rows = candidate.layout.unpack(vectors), problem.cells.total
+    error = np.minimum(np.sqrt(np.diag(candidate.covariance)[candidate.layout.slices[3]]), 1)
+    error /= 1 + 2 * np.exp(candidate.parameters.log_variance)  # a wide component leaves the interval to the noise
+    raised = parameters.log_variance + np.log1p(CAUTION * rows / (rows + _CAUTION_ROWS) * error)
+    return problem.ensemble(parameters._replace(log_variance=raised), probability)
 
 
 def _probabilities(log_evidence: list[float]) -> Array:

@@ -2,33 +2,54 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from math import lgamma, log, pi
+from math import lgamma, log
 
 import numpy as np
+from scipy import special
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.empirical.finite import Layout, Trend, log_softmax
 
-TRENDS = {Trend(): 0.6, Trend(1, 0): 0.2, Trend(0, 1): 0.05, Trend(1, 1): 0.08, Trend(2, 1): 0.04, Trend(3, 2): 0.03}
-"""The chance of each kind of size trend."""
-ONE_MORE = 1.0  # the odds of one more component
-CENTRE_SLOPES, SPREAD_SLOPES, LOCATION = (0.4, 0.15, 0.08), (0.3, 0.1), 1.5  # scales of Student-t priors
-FREEDOM = 3.0
-SPIKINESS = 0.5  # among several components, the density of an sd near 0 is proportional to sd ** (SPIKINESS - 1)
-CONCENTRATION = 1.0  # of the Dirichlet prior on the weights
+ONE_MORE = 1.2  # the odds of one more component
+SPIKINESS = 0.7  # among several components, the density of an sd near 0 is proportional to sd ** (SPIKINESS - 1)
+
+Student = tuple[float, float, float]
+"""The centre, scale and degrees of freedom of a Student-t prior."""
+LOCATION = (0, 1.5, 3)
+CENTRE_SLOPES = ((0, 0.45, 8), (0, 0.15, 8), (0, 0.08, 8))
+
+
+@dataclass(frozen=True)
+class Beliefs:
+    """The chance of each kind of size trend, and the priors on the slopes of the log spread."""
+
+    trends: dict[Trend, float]
+    spread_slopes: tuple[Student, ...]
+
+
+_TRENDS = {Trend(): 0.5, Trend(1, 0): 0.22, Trend(0, 1): 0.15, Trend(1, 1): 0.08, Trend(2, 1): 0.03, Trend(3, 2): 0.02}
+# Small units usually vary more than large ones.
+FOR_ESTIMATES = Beliefs(_TRENDS, ((-0.35, 0.3, 8), (0, 0.1, 8)))
+# On a log or logit scale a wider spread acts exponentially, so its trend is held tighter.
+FOR_RATES = Beliefs(_TRENDS, ((0, 0.12, 8), (0, 0.06, 8)))
+# The spread of single votes is not known well enough to be told from a trend in the spread.
+FOR_RATINGS = Beliefs({Trend(): 0.5, Trend(1, 0): 0.4, Trend(2, 0): 0.07, Trend(3, 0): 0.03}, ())
 
 
 @dataclass(frozen=True)
 class Hyperprior:
-    """Student-t priors on trends and locations, a half-Cauchy or spikier one on each sd, and a Dirichlet."""
+    """Student-t priors on trends and locations, a half-Cauchy or spikier one on each sd, and uniform weights."""
 
     layout: Layout
     rows: float
+    beliefs: Beliefs
 
     @cached_property
-    def _scales(self) -> Array:
+    def _students(self) -> Array:
         centres, spreads = self.layout.trend
-        return np.array([*CENTRE_SLOPES[:centres], *SPREAD_SLOPES[:spreads], *[LOCATION] * self.layout.components])
+        return np.array(
+            [*CENTRE_SLOPES[:centres], *self.beliefs.spread_slopes[:spreads], *[LOCATION] * self.layout.components]
+        ).T
 
     @property
     def _near_zero(self) -> float:
@@ -41,31 +62,30 @@ class Hyperprior:
 
     @cached_property
     def _constant(self) -> float:
-        count, a = self.layout.components, self._near_zero
-        student = lgamma((FREEDOM + 1) / 2) - lgamma(FREEDOM / 2) - 0.5 * log(FREEDOM * pi)
-        spread = lgamma(a + 0.5) - lgamma(a) - lgamma(0.5)
-        dirichlet = lgamma(count * CONCENTRATION) - count * lgamma(CONCENTRATION)
+        count, (_, scale, df) = self.layout.components, self._students
+        students = -(special.betaln(df / 2, 0.5) + np.log(scale * np.sqrt(df))).sum()
+        densities = students - count * special.betaln(self._near_zero, 0.5) + lgamma(count)
         # Each peak stands for all the orders of its components.
-        model = log(TRENDS[self.layout.trend]) + count * log(ONE_MORE) + lgamma(count + 1)
-        return float((student - np.log(self._scales)).sum() + count * spread + dirichlet + model)
+        return float(
+            densities + log(self.beliefs.trends[self.layout.trend]) + count * log(ONE_MORE) + lgamma(count + 1)
+        )
 
     def log_density(self, vectors: Array) -> Array:
         """Of the layout and the parameters together, for vectors along the last axis."""
-        parameters, a = self.layout.unpack(vectors), self._near_zero
-        student = np.log1p((vectors[..., : len(self._scales)] / self._scales) ** 2 / FREEDOM).sum(axis=-1)
+        parameters, a, (centre, scale, df) = self.layout.unpack(vectors), self._near_zero, self._students
+        students = np.log1p(((vectors[..., : len(df)] - centre) / scale) ** 2 / df) @ (df + 1) / 2
         excess = parameters.log_variance - self._log_typical_variance
-        spread = (a * excess - (a + 0.5) * np.logaddexp(0, excess)).sum(axis=-1)
-        weights = CONCENTRATION * log_softmax(parameters.logits).sum(axis=-1)
-        return self._constant - (FREEDOM + 1) / 2 * student + spread + weights
+        rest = a * excess - (a + 0.5) * np.logaddexp(0, excess) + log_softmax(parameters.logits)
+        return self._constant - students + rest.sum(axis=-1)
 
     def evaluate(self, vector: Array) -> tuple[float, Array, Array]:
         """The log density, with its gradient and Hessian."""
-        parameters, a, count = self.layout.unpack(vector), self._near_zero, self.layout.components
-        x, room = vector[: len(self._scales)], FREEDOM * self._scales**2
-        wide = 1 / (1 + np.exp(self._log_typical_variance - parameters.log_variance))
-        free, total = np.exp(log_softmax(parameters.logits))[1:], count * CONCENTRATION
-        gradient = [-(FREEDOM + 1) * x / (room + x**2), a - (a + 0.5) * wide, CONCENTRATION - total * free]
-        diagonal = [(FREEDOM + 1) * (room - x**2) / (room + x**2) ** 2, (a + 0.5) * wide * (1 - wide), total * free]
+        parameters, a, (centre, scale, df) = self.layout.unpack(vector), self._near_zero, self._students
+        x, room = vector[: len(df)] - centre, df * scale**2
+        wide = special.expit(parameters.log_variance - self._log_typical_variance)
+        free, count = np.exp(log_softmax(parameters.logits))[1:], self.layout.components
+        gradient = [-(df + 1) * x / (room + x**2), a - (a + 0.5) * wide, 1 - count * free]
+        diagonal = [(df + 1) * (room - x**2) / (room + x**2) ** 2, (a + 0.5) * wide * (1 - wide), count * free]
         hessian, logits = -np.diag(np.concatenate(diagonal)), self.layout.slices[-1]
-        hessian[logits, logits] += total * np.outer(free, free)
+        hessian[logits, logits] += count * free * free[:, None]
         return float(self.log_density(vector)), np.concatenate(gradient), hessian

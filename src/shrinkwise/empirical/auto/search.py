@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.order import quantiles
-from shrinkwise.empirical.auto.hyperprior import Hyperprior
+from shrinkwise.empirical.auto.hyperprior import Beliefs, Hyperprior
 from shrinkwise.empirical.finite import Layout, Parameters, Problem, Trend, log_softmax
 from shrinkwise.empirical.newton import Peak, principal_curvatures
 
@@ -46,21 +47,31 @@ class Candidate:
 
     @cached_property
     def log_evidence(self) -> float:
-        return self.peak.value + 0.5 * float(np.linalg.slogdet(2 * np.pi * self.covariance)[1])
+        """Laplace's approximation, less what it counts twice where two components could pass for each other."""
+        volume = 0.5 * np.linalg.slogdet(2 * np.pi * self.covariance)[1]
+        traits = np.array(self.layout.unpack(np.eye(len(self.layout)))[2:]).mT  # picks each one from a vector
+        gaps = traits[:, :, None] - traits[:, None]
+        variances = np.maximum(((gaps @ self.covariance) * gaps).sum(axis=-1), 1e-300)
+        mistaken = special.ndtr(-np.sqrt(((gaps @ self.peak.point) ** 2 / variances).sum(axis=0)))
+        return float(self.peak.value + volume - np.log(np.tril(mistaken / (1 - mistaken)).sum(axis=1)).sum())
 
 
-def search(problem: Problem, trends: Sequence[Trend]) -> list[Candidate]:
+def search(problem: Problem, beliefs: Beliefs, trends: Sequence[Trend]) -> list[Candidate]:
     """Every candidate fitted on the way. The search ends when more components stop paying."""
     frame = problem.frame
     log_variance = np.log([max(frame.variance / frame.unit**2, 0.05)])
-    plain = _fit(problem, trends[0], Parameters(np.zeros(0), np.zeros(0), np.zeros(1), log_variance, np.zeros(1)))
+    plain = _fit(
+        problem, beliefs, trends[0], Parameters(np.zeros(0), np.zeros(0), np.zeros(1), log_variance, np.zeros(1))
+    )
     found = latest = _with_trends(problem, plain, trends)
     for count in range(2, int(min(MOST_COMPONENTS, 1 + problem.cells.total / 4)) + 1):
         leader = _best(latest)
         # Outliers and humps can pass for a trend while there is one component to fit them.
         parents = [leader] if count > 2 or leader is plain else [leader, plain]
         tries = 2 if count <= 3 else 1
-        grown = [_fit(problem, p.layout.trend, start) for p in parents for start in _additions(problem, p, tries)]
+        grown = [
+            _fit(problem, beliefs, p.layout.trend, start) for p in parents for start in _additions(problem, p, tries)
+        ]
         alive = [c.layout.trend for c in latest if count == 2 or c.log_evidence > leader.log_evidence - _HOPELESS]
         latest = _with_trends(problem, _best(grown), alive)
         found = found + latest
@@ -79,13 +90,13 @@ def _with_trends(problem: Problem, fitted: Candidate, trends: Sequence[Trend]) -
     found = [fitted]
     for trend in trends:
         if trend != fitted.layout.trend:
-            found.append(_fit(problem, trend, _best(found).parameters))
+            found.append(_fit(problem, fitted.hyperprior.beliefs, trend, _best(found).parameters))
     return found
 
 
-def _fit(problem: Problem, trend: Trend, start: Parameters) -> Candidate:
+def _fit(problem: Problem, beliefs: Beliefs, trend: Trend, start: Parameters) -> Candidate:
     layout = Layout(len(start.location), trend)
-    hyperprior = Hyperprior(layout, problem.cells.total)
+    hyperprior = Hyperprior(layout, problem.cells.total, beliefs)
 
     def log_posterior(vector: Array) -> tuple[float, Array, Array]:
         data, belief = problem.evaluate(layout, vector), hyperprior.evaluate(vector)

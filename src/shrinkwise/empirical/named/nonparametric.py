@@ -27,9 +27,8 @@ class NPMLE(Family):
         for left in range(_REFINEMENTS, -1, -1):
             offered = grid.offered(single, cells.readings)
             weights, reached = solve_weights(problem.log_marginals(offered), cells.counts, start=weights)
-            prior = offered.weighted(weights)
-            if left:
-                grid, weights = grid.refined(weights)
+            grid, weights = grid.refined(weights) if left else grid.merged(weights)
+        prior = grid.offered(single, cells.readings).weighted(weights)
         return prior if reached > problem.log_likelihood(single) else single
 
 

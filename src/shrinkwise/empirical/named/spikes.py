@@ -121,7 +121,12 @@ def _slab(problem: Problem, spike: Ensemble) -> Ensemble:
     about = spike.offering(spike.location, np.unique(np.minimum(variances, widest_variance(readings) / 4)))
     points, widths = origin + np.append(-distances[::-1], distances), np.append(widths[::-1], widths)
     points, widths = _within(points, widths, float(low), float(high), origin, nearest)
-    return Ensemble.join([about, Grid(points, widths, widths).offered(spike, readings)])
+    parts = [about, Grid(points, widths, widths).offered(spike, readings)]
+    bulk = family.unlink(np.array([problem.frame.centre]))
+    if abs(readings.stabilise(bulk) - origin) > nearest:  # the ladder is too coarse for a table far from the null
+        variance = np.maximum(problem.frame.variance, (_WIDTH * nearest) ** 2 / family.slope(bulk))
+        parts.append(spike.offering(family.link(bulk), variance))
+    return Ensemble.join(parts)
 
 
 def _within(
