@@ -225,7 +225,7 @@ def test_further_humps_are_found_and_the_search_can_be_extended():
 
 
 def test_an_exact_estimate_keeps_its_value():
-    post = sw.update(sw.Estimates([2.5, 0, 1], [0, 0, 1e-18]), stats.t(3))
+    post = sw.update(sw.Estimates([2.5, 0, 1], [0, 0, 1e-18], df=[3, np.inf, np.inf]), stats.t(3))
     np.testing.assert_allclose(post.mean(), [2.5, 0, 1], atol=1e-14)
     assert (post.sd() < 1e-14).all()
 

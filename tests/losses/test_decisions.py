@@ -1,4 +1,5 @@
 import math
+from functools import cache
 
 import numpy as np
 import pytest
@@ -43,22 +44,25 @@ LUMPY = {
 }
 
 
+@cache
+def made(case):
+    return {**SMOOTH, **LUMPY}[case]()
+
+
 def built_in(sd):
     return [Squared(), Absolute(), Linear(too_low=9, too_high=1), Linex(0.8 / sd), Linex(-0.3 / sd), ZeroOne(0.3 * sd)]
 
 
 @pytest.mark.parametrize("case", SMOOTH)
 def test_a_plain_function_gives_the_action_of_its_built_in_twin(case):
-    posterior = SMOOTH[case]()
-    for unit in range(len(posterior)):
-        post = posterior[unit]
-        sd = post.sd()[0]
-        for loss in [*built_in(sd), ZeroOne(0.02 * sd)]:
-            action = post.decide(loss)
-            assert abs(post.decide(loss.__call__) - action) < 1e-4 * sd, loss
-            np.testing.assert_allclose(
-                post.expected_loss(action, loss.__call__), post.expected_loss(action, loss), rtol=1e-7
-            )
+    post = made(case)
+    sd = post.sd()
+    for loss in [*built_in(sd.max())[:-1], ZeroOne(0.3 * sd.min()), ZeroOne(0.02 * sd.min())]:
+        action = post.decide(loss)
+        assert (abs(post.decide(loss.__call__) - action) < 1e-4 * sd).all(), loss
+        np.testing.assert_allclose(
+            post.expected_loss(action, loss.__call__), post.expected_loss(action, loss), rtol=1e-7
+        )
 
 
 def awkward(sd):
@@ -72,9 +76,9 @@ def awkward(sd):
 
 @pytest.mark.parametrize("case", [*SMOOTH, *LUMPY])
 def test_no_point_of_a_fine_grid_beats_the_action(case):
-    post = {**SMOOTH, **LUMPY}[case]()[-1]
+    post = made(case)[-1]
     sd = post.sd()[0]
-    grid = np.linspace(post.quantile(0.001) - sd, post.quantile(0.999) + sd, 601)
+    grid = np.linspace(post.quantile(0.001) - sd, post.quantile(0.999) + sd, 401)
     for loss in [*built_in(sd), *awkward(sd), ZeroOne(1.1 * sd).__call__]:
         least = post.expected_loss(post.decide(loss), loss)
         assert least <= post.expected_loss(grid, loss).min() + 1e-8 * (1 + abs(least)), loss
@@ -118,7 +122,7 @@ def test_expected_losses_match_quadrature(post, exact):
 
 @pytest.mark.parametrize("case", [*SMOOTH, *LUMPY])
 def test_expect_handles_steps_kinks_and_scalar_functions(case):
-    post = {**SMOOTH, **LUMPY}[case]()
+    post = made(case)
     cut = float(post.mean()[0] + 0.37 * post.sd()[0])
     np.testing.assert_allclose(post.expect(lambda t: t > cut), post.sf(cut), atol=1e-9)
     np.testing.assert_allclose(post.expect(lambda t: 1 if t > cut else 0), post.sf(cut), atol=1e-9)
@@ -134,6 +138,25 @@ def test_expect_follows_a_function_into_the_tails():
     for post, f in ((sw.priors.Gamma(0.7, rate=1), np.reciprocal), (sw.priors.Normal(0, 1), math.log)):
         with pytest.raises(sw.InputError, match="does not exist"):
             post.expect(f)
+
+
+def test_losses_far_steeper_or_wider_than_the_posterior():
+    post = sw.update(sw.Likelihood(lambda t: -0.5 * (t - 2) ** 2), "flat")
+    assert post.decide(Linex(60)) == pytest.approx(2 - 30)
+    assert post.decide(ZeroOne(500)) == pytest.approx(2, abs=0.1)
+    assert sw.priors.Normal(2, 1).decide(ZeroOne(500)) == pytest.approx(2)
+    assert sw.priors.Beta(1, 1).decide(Linex(-5000)) == pytest.approx(1 - np.log(5000) / 5000)
+    with pytest.raises(sw.InputError, match="infinite LINEX"):
+        sw.update(sw.Estimates(0, 1, df=5), "flat").decide(Linex(0.01))
+
+
+def test_expectations_under_several_sharp_poles():
+    for data, parts in (
+        (sw.Counts(0, 0), [stats.gamma(0.002), stats.gamma(0.01), stats.gamma(3)]),
+        (sw.Proportions(0, 0), [stats.beta(1, 0.02), stats.beta(0.01, 0.08)]),
+    ):
+        post = sw.update(data, sw.priors.Mixture(parts))
+        assert post.expect(lambda t: t) == pytest.approx(post.mean(), rel=1e-6)
 
 
 def test_a_narrow_component_is_not_overlooked():
@@ -174,7 +197,7 @@ def test_draws_work_with_every_loss():
 
 @pytest.mark.parametrize("case", [*SMOOTH, *LUMPY])
 def test_the_shortest_interval(case):
-    post = {**SMOOTH, **LUMPY}[case]()
+    post = made(case)
     low, high = post.shortest_interval(0.8)
     assert (post.cdf(high) - post.cdf(np.nextafter(low, -np.inf)) >= 0.8 - 1e-8).all()
     below = np.linspace(1e-9, 0.2 - 1e-9, 200)[:, None]

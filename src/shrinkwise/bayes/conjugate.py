@@ -8,14 +8,13 @@ import numpy as np
 from shrinkwise.bayes.stated import Stated
 from shrinkwise.common.arrays import Array, Rows
 from shrinkwise.common.errors import InputError
+from shrinkwise.common.threads import blocks
 from shrinkwise.distributions.betas import Betas
-from shrinkwise.distributions.blockwise import must_exist
-from shrinkwise.distributions.components import Components
 from shrinkwise.distributions.gammas import Gammas
 from shrinkwise.distributions.mixture import Mixture
 from shrinkwise.distributions.mixture_posterior import MixturePosterior
 from shrinkwise.distributions.normals import LogNormals, Normals
-from shrinkwise.distributions.posterior import HEAVY_TAILS
+from shrinkwise.distributions.paretos import Paretos
 from shrinkwise.observations.counts import PoissonReadings
 from shrinkwise.observations.estimates import Estimates
 from shrinkwise.observations.maxima import Maxima, UniformReadings
@@ -25,7 +24,7 @@ from shrinkwise.observations.proportions import BinomialReadings
 from shrinkwise.observations.readings import Readings
 
 _CONJUGATE = (NormalReadings, BinomialReadings, PoissonReadings, UniformReadings)  # and none of their subclasses
-_BLOCK = 2**14  # units whose means are computed at once
+_BLOCK = 2**14  # units whose means are computed at once; too little work for threads to repay
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,8 +34,8 @@ class ConjugatePosterior(MixturePosterior):
     readings: Readings | UniformReadings
     prior: Mixture
     scale: Scale
-    unit_precision: Array
-    """The precision of one observation: a trial, a vote, a unit of exposure, or the row's own estimate."""
+    unit_precision: float | None
+    """The precision of a trial, a vote or a unit of exposure. None where each row's estimate is the unit."""
 
     def __len__(self) -> int:
         return len(self.readings)
@@ -46,27 +45,35 @@ class ConjugatePosterior(MixturePosterior):
         return len(self.prior.weights)
 
     def take(self, rows: Rows) -> "ConjugatePosterior":
-        return ConjugatePosterior(self.readings.take(rows), self._prior(rows), self.scale, self.unit_precision[rows])
+        return replace(self, readings=self.readings.take(rows), prior=self._prior(rows))
+
+    def updated(self, rows: Rows) -> Mixture:
+        """The mixture on the scale of the readings."""
+        readings, prior = self.readings.take(rows), self._prior(rows)
+        if self.width == 1:
+            return Mixture(np.ones((1, 1)), readings.update(prior.components))
+        return readings.posterior(prior.weights, prior.components)
 
     def mixture(self, rows: Rows) -> Mixture:
-        if self.width == 1:
-            return Mixture(np.ones((1, 1)), self._single(rows))
-        prior = self._prior(rows)
-        updated = self.readings.take(rows).posterior(prior.weights, prior.components)
-        return Mixture(updated.weights, self.scale.present(updated.components))
+        updated = self.updated(rows)
+        return replace(updated, components=self.scale.present(updated.components))
 
     def mean(self) -> Array:
-        if self.width > 1:
+        """Under one normal, beta or gamma it is the mean of the prior's centre and the data's, by their precisions."""
+        parts, raw, precision = self.prior.components, self.readings.raw, self.readings.precision
+        if self.width > 1 or self.scale != Scale() or isinstance(parts, Paretos) or not parts.dispersion.all():
             return super().mean()
+        weight, pull = (np.broadcast_to(self._prior_precision * each, len(self)) for each in (1, parts.centre[0]))
         means = np.empty(len(self))
-        for start in range(0, len(self), _BLOCK):  # too little work for threads to repay
-            means[start : start + _BLOCK] = self._single(slice(start, start + _BLOCK)).mean()
-        return must_exist(means, "The posterior mean", HEAVY_TAILS)
+        for rows in blocks(len(self), _BLOCK):
+            np.divide(raw[rows] * precision[rows] + pull[rows], precision[rows] + weight[rows], out=means[rows])
+        return means
 
     @property
     def prior_weight(self) -> Array:
         """How many trials, votes or draws, how much exposure, or how many such estimates the prior is worth."""
-        return self._prior_precision / self.unit_precision
+        with np.errstate(divide="ignore"):
+            return np.broadcast_to(self._prior_precision, len(self)) / (self.unit_precision or self.readings.precision)
 
     @property
     def prior_share(self) -> Array:
@@ -83,9 +90,6 @@ class ConjugatePosterior(MixturePosterior):
     def _prior(self, rows: Rows) -> Mixture:
         return self.prior if len(self.prior) == 1 else self.prior.take(rows)
 
-    def _single(self, rows: Rows) -> Components:
-        return self.scale.present(self.readings.take(rows).update(self._prior(rows).components))
-
 
 def is_conjugate(observations: Measured | Maxima) -> bool:
     """Whether these observations have conjugate priors at all."""
@@ -100,27 +104,26 @@ def conjugate_update(observations: Measured | Maxima, prior: MixturePosterior) -
     """None unless the prior's components are conjugate to the noise."""
     if not is_conjugate(observations):
         return None
-    readings, scale, mixture = observations.readings, scale_of(observations), prior.mixture(slice(0, len(prior)))
-    components = _on_noise_scale(mixture.components, scale, stated=isinstance(prior, Stated))
-    if components is None or (type(components), components.support) != (type(readings.family), readings.family.support):
+    readings, scale, family = observations.readings, scale_of(observations), observations.readings.family
+    mixture = _on_noise_scale(prior, scale)
+    if mixture is None or (type(mixture.components), mixture.components.support) != (type(family), family.support):
         return None
-    unit_precision = np.ones(1)
-    if isinstance(observations, Estimates):
-        unit_precision = np.maximum(readings.precision, 1e-300)
-    elif isinstance(observations, Measured):
-        unit_precision = observations.precision_at(unit_precision)
+    unit = observations.precision_at(np.ones(1)).item() if isinstance(observations, Measured) else 1.0
     if len(readings) == 1 and len(prior) != 1:
         readings = readings.take(np.zeros(len(prior), int))
-    unit_precision = np.broadcast_to(unit_precision, len(readings))
-    return ConjugatePosterior(readings, replace(mixture, components=components), scale, unit_precision)
+    return ConjugatePosterior(readings, mixture, scale, None if isinstance(observations, Estimates) else unit)
 
 
-def _on_noise_scale(parts: Components, scale: Scale, *, stated: bool) -> Components | None:
+def _on_noise_scale(prior: MixturePosterior, scale: Scale) -> Mixture | None:
     """The inverse of `Scale.present`. A normal prior may also be stated for ratings, with its centre in bounds."""
+    if isinstance(prior, ConjugatePosterior) and prior.scale == scale:
+        return prior.updated(slice(None))
+    mixture = prior.mixture(slice(0, len(prior)))
+    parts = mixture.components
     if scale.log:
-        return Normals(parts.centre, parts.dispersion) if isinstance(parts, LogNormals) else None
+        return Mixture(mixture.weights, Normals(parts.centre, parts.dispersion)) if type(parts) is LogNormals else None
     if scale.bounds is None:
-        return parts
-    if isinstance(parts, Betas) and not stated and np.allclose(parts.support, scale.bounds):
-        return Normals(parts.mean(), parts.variance())
-    return parts if ((parts.centre > scale.bounds[0]) & (parts.centre < scale.bounds[1])).all() else None
+        return mixture
+    if isinstance(parts, Betas) and not isinstance(prior, Stated) and np.allclose(parts.support, scale.bounds):
+        return Mixture(mixture.weights, Normals(parts.mean(), parts.variance()))
+    return mixture if ((parts.centre > scale.bounds[0]) & (parts.centre < scale.bounds[1])).all() else None

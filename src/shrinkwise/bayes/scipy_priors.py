@@ -40,13 +40,13 @@ def is_scipy(prior: Any) -> bool:
 
 def from_scipy(prior: Any) -> Stated | Kernel:
     """In closed form if it belongs to a conjugate family. Parameters may have one value for each unit."""
-    if isinstance(prior, type) or getattr(prior, "numargs", 0):
+    if isinstance(prior, type) or (hasattr(prior, "freeze") and prior.numargs):
         raise InputError("'prior' is a SciPy distribution without its parameters. Give them, as in stats.beta(2, 5).")
     prior = prior() if hasattr(prior, "freeze") and not hasattr(prior, "xk") else prior
     low, high = np.broadcast_arrays(*(np.atleast_1d(np.asarray(end, float)) for end in prior.support()))
     if low.ndim > 1 or not (low <= high).all():
         raise InputError(
-            "The parameters of 'prior' are not valid, or not one value or one column each. Is a scale or shape negative?"
+            "The parameters of 'prior' are invalid, or not one value or column each. Is a scale or shape negative?"
         )
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         if _is_discrete(prior):

@@ -44,7 +44,7 @@ def map_points(
 def must_exist(values: Array, name: str, cause: str) -> Array:
     """The values, whose last axis is the units, if all are finite."""
     if not np.isfinite(values).all():
-        bad = ~np.isfinite(values).reshape(-1, values.shape[-1]).all(axis=0)
+        bad = np.atleast_1d(~np.isfinite(values).reshape(-1, values.shape[-1]).all(axis=0))
         refuse(bad, f"{name} does not exist", lambda _: "infinite or undefined", cause)
     return values
 

@@ -46,16 +46,18 @@ class Chart:
 
     def offset(self, t: Array) -> Array:
         """link(t) - link(centre)."""
-        return t - self.centre if self.is_line else self._log_distance(t, self.low) - self._log_distance(t, self.high)
+        if self.is_line:
+            return t - self.centre
+        return self._log_distance(t, self.low) - self._log_distance(t, self.high)
 
     def slope(self, x: Array, t: Array) -> Array:
         """d theta / dx."""
         return self.scale * np.cosh(x) * stretch(t, self.low, self.high)
 
-    def _log_distance(self, t: Array, end: Array) -> Array | float:
+    def _log_distance(self, t: Array, end: Array) -> Array:
         """The log of t's distance from an end, over the centre's."""
         if np.isinf(end).all():
-            return 0.0
+            return np.zeros(1)
         change = (t - self.centre) / (self.centre - end)
         return np.where(change > -0.5, np.log1p(change), np.log((t - end) / (self.centre - end)))
 

@@ -13,6 +13,7 @@ from shrinkwise.distributions.density import Density
 from shrinkwise.distributions.pieces import TO_INTEGRAL, TO_SERIES, Pieces, nodes_between, refine
 
 _BOUNDED = 1e3  # a function within this factor of its average size at the end of a tail is not growing
+_RESOLVING, _NEGLIGIBLE = 3, 1e-7  # halvings, of the pieces with more than this share of the mass
 _NEWTON_STEPS = 60
 
 
@@ -60,6 +61,18 @@ class Curve:
                 wavering = ~np.isfinite(beyond) & (np.abs(values[0]) <= _BOUNDED * size)  # such as a sine
                 total += np.where(wavering, tail.integral() * values[0], beyond)
         return total
+
+    def resolved(self) -> "Curve":
+        """With more pieces, so that the density can be interpolated nearly wherever it has mass."""
+        units, done, pieces = np.arange(len(self.mass)), [], self.pieces
+        for _ in range(_RESOLVING):
+            matters = pieces.integrate(pieces.density)[0] > _NEGLIGIBLE * self.mass[pieces.owner]
+            rough = matters & self.density.is_rough(pieces, units)
+            if not rough.any():
+                break
+            done.append(pieces.take(np.flatnonzero(~rough)))
+            pieces = self.density.halve(pieces.take(np.flatnonzero(rough)), units)
+        return Curve(self.density, Pieces.join([*done, pieces]).in_order())
 
     def _cut_at(self, units: Array, t: Array) -> Pieces:
         """The pieces of each of `units`, owned by its position, with a new edge at t."""

@@ -12,7 +12,7 @@ from shrinkwise.distributions.kernel import Kernel
 from shrinkwise.distributions.pieces import TO_HALVES, TO_SERIES, Pieces, nodes_between
 from shrinkwise.distributions.tails import Tail
 
-_POLYNOMIAL = 1e-8  # the relative error below which a piece's density is interpolated instead of evaluated
+_POLYNOMIAL = 1e-7  # the relative error below which a piece's density is interpolated instead of evaluated
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,11 +60,15 @@ class Density:
         sides = nodes_between(-np.ones_like(at), at), nodes_between(at, np.ones_like(at))
         return self._divide(pieces, units, x, np.hstack([chebyshev.chebval(s, series, tensor=False) for s in sides]))
 
+    def is_rough(self, pieces: Pieces, units: Array) -> Array:
+        """Whether a piece's density must be evaluated afresh, for want of a polynomial that is true to it."""
+        mass, error = pieces.integrate(pieces.density)
+        return error > np.maximum(_POLYNOMIAL, self.noise)[units[pieces.owner]] * mass
+
     def _divide(self, pieces: Pieces, units: Array, at: Array, interpolated: Array) -> Pieces:
         owner, start, end = np.tile(pieces.owner, 2), np.hstack([pieces.start, at]), np.hstack([at, pieces.end])
         x, unit = nodes_between(start, end), units[owner]
-        mass, error = pieces.integrate(pieces.density)
-        rough = np.flatnonzero(np.tile(error > _POLYNOMIAL * mass, 2))
+        rough = np.flatnonzero(np.tile(self.is_rough(pieces, units), 2))
         if rough.size:
             interpolated[:, rough] = self.at(x[:, rough], unit[rough])[1]
         return Pieces(owner, start, end, self.chart.take(unit).place(x), interpolated)

@@ -99,6 +99,14 @@ def _log_ratio(ratio: Array, change: Array) -> Array:
     return np.where(ratio > 0.5, np.log1p(change), np.log(ratio))
 
 
+def end_mass(mixture: Mixture, t: Array, side: int) -> Array:
+    """The mass between t and a finite end of the support: the lower for side 0, and the upper for side 1."""
+    parts = mixture.components
+    if side and isinstance(parts, Betas):
+        return (mixture.weights * special.betainc(parts.b, parts.a, (parts.support[1] - t) / parts.span)).sum(axis=0)
+    return mixture.sf(t) if side else mixture.cdf(t)
+
+
 def bulk(parts: Components) -> tuple[Array, Array]:
     """A typical value and a typical distance from it, which exist even where the mean does not."""
     if isinstance(parts, Paretos):

@@ -16,6 +16,7 @@ _NEAR = np.array([[1e-9], [1e-5], [1e-2]])  # distances from a finite end, likew
 _EXTREMES = np.geomspace(1e-100, 1e100, 101)[:, None]  # tried only if the density still rises at the last point
 _ZOOM = np.linspace(0, 1, 5)[1:-1, None]  # new points on each side of a maximum
 _MOST_ZOOMS = 60
+_WIDENINGS = 160  # fourfold steps from the edge of a cliff, in search of its width
 _FLAT = 2.0  # the fall in log density within which a hump has been resolved
 _NEGLIGIBLE = 100.0  # the fall in log mass beyond which a hump is ignored
 
@@ -158,19 +159,19 @@ def _width(kernel: Kernel, unit: Array, t: Array, y: Array) -> Array:
     odd = np.flatnonzero(~(falls.max(axis=0) <= _FLAT) | ~(width > 0))
     if odd.size:
         least = np.maximum(gaps[:, odd].max(axis=0), np.abs(np.spacing(t[1, odd])))
-        distances = least * 4.0 ** np.arange(_MOST_ZOOMS + 10)[:, None]
+        distances = least * 4.0 ** np.arange(_WIDENINGS)[:, None]
         beside = np.stack([t[1, odd] - distances, t[1, odd] + distances])
         inside = (beside > kernel.low[unit[odd]]) & (beside < kernel.high[unit[odd]])
         heights = np.where(inside, _height(kernel, np.where(inside, beside, t[1, odd]), unit[odd]), -np.inf).max(axis=0)
-        _refuse_poles(unit[odd], t[1, odd], heights)
+        _refuse_poles(unit[odd], t[1, odd], heights - y[1, odd])
         width[odd] = least * 4.0 ** np.maximum((heights < y[1, odd] - _FLAT).argmax(axis=0) - 1, 0)
     return width
 
 
 def _refuse_poles(unit: Array, centre: Array, heights: Array) -> None:
-    """`heights` are at distances that grow fourfold. A density that falls like 1 / distance or a low power diverges."""
+    """Refuse a density that falls like 1 / distance or a low power of it, given log heights at fourfold steps."""
     power = (heights[4] - heights[12]) / (8 * np.log(4))
-    diverges = (power > 0.99) & (power < 10) & (heights[0] - heights[1] < 15)
+    diverges = (power > 0.99) & (power < 10) & (heights[0] > -50)  # else it is a peak too narrow for floats
     if diverges.any():
         first = int(diverges.argmax())
         raise NoPosteriorError(

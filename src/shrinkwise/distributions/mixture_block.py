@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.threads import blocks
-from shrinkwise.distributions.formulas import bulk, log_pdf
+from shrinkwise.distributions.formulas import bulk, end_mass, log_pdf
 from shrinkwise.distributions.humps import Humps
 from shrinkwise.distributions.kernel import Kernel
 from shrinkwise.distributions.mixture import Mixture, normalised
@@ -41,6 +41,9 @@ class MixtureBlock:
 
     def average(self, f: Callable[[Array, Array], Array], units: Array, given: Array) -> Array:
         return self._table.average(f, units, given)
+
+    def prepared(self) -> Table:
+        return self._table.prepared()
 
     @property
     def points(self) -> Array:
@@ -77,7 +80,7 @@ class MixtureBlock:
         centre, width = bulk(smooth.components)
         part, unit = np.nonzero(smooth.weights > 1e-14 * smooth.weights.max(axis=0))
         humps = Humps(unit, centre[part, unit], width[part, unit], np.log(smooth.weights[part, unit]))
-        curve = tabulate(_density(smooth), humps).curve
+        curve = tabulate(_density(smooth), humps, partial(end_mass, smooth)).curve
         return Table(self._atoms, curve, smooth.weights.sum(axis=0))
 
 
@@ -128,4 +131,4 @@ def _density(smooth: Mixture) -> Kernel:
     centre, width = bulk(parts)
     heaviest = np.argsort(-smooth.weights, axis=0)[:_MOST_MARKED]
     marks = [np.take_along_axis(centre + side * width, heaviest, axis=0) for side in (-1, 0, 1)]
-    return Kernel.of(log_density, low, high, np.vstack(marks)).take(slice(None))
+    return Kernel.of(log_density, low, high, np.vstack(marks))

@@ -84,6 +84,10 @@ class MixturePosterior(Posterior):
     def block_size(self) -> int:  # type: ignore[override]
         return min(max(2 * BLOCK // self.width, 1), 2048)
 
+    @property
+    def cost(self) -> int:  # type: ignore[override]
+        return self.width
+
     def block(self, rows: slice) -> MixtureBlock:
         return MixtureBlock(self.mixture(rows))
 

@@ -43,6 +43,9 @@ class Pieces:
     def take(self, index: Array) -> "Pieces":
         return Pieces(*(getattr(self, field.name).take(index, axis=-1) for field in fields(self)))
 
+    def in_order(self) -> "Pieces":
+        return self.take(np.lexsort([self.start, self.owner]))
+
     @staticmethod
     def join(parts: list["Pieces"]) -> "Pieces":
         return Pieces(*(np.concatenate([getattr(part, f.name) for part in parts], axis=-1) for f in fields(Pieces)))

@@ -13,7 +13,7 @@ from shrinkwise.common.markup import card
 from shrinkwise.common.wording import number, plural
 from shrinkwise.distributions.blockwise import broadcast_shape, map_points, map_units, must_exist
 from shrinkwise.distributions.kernel import Kernel
-from shrinkwise.distributions.tabulation import tabulate
+from shrinkwise.distributions.tabulation import tabulate, tilted_log_mean
 from shrinkwise.losses.belief import Rule
 from shrinkwise.losses.loss import LossLike, as_loss
 from shrinkwise.losses.search import candidates_for, lowest
@@ -25,15 +25,6 @@ _HAIR = 1e-12  # of probability
 
 class Block(Rule, Protocol):
     """Some units' posteriors, held in memory."""
-
-    def _repr_html_(self) -> str:
-        first = self.take(slice(5))
-        rows = [
-            (str(unit), number(median, 4), f"{number(low, 4)} to {number(high, 4)}")
-            for unit, (median, low, high) in enumerate(zip(first.median(), *first.interval(), strict=True))
-        ]
-        more = [("…", "", "")] * (len(self) > 5)
-        return card(f"Posterior of {plural(len(self), 'unit')}", (), [("Unit", "Median", "95% interval"), *rows, *more])
 
     def quantile(self, q: Array, units: Array) -> Array: ...
 
@@ -49,6 +40,8 @@ class Posterior(ABC):
 
     block_size = 256
     """The units that are integrated or searched at once."""
+    cost = 1
+    """The work of one value of the cdf, which limits how finely a search scans."""
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -128,15 +121,15 @@ class Posterior(ABC):
     def shortest_interval(self, level: float = 0.95) -> tuple[Array, Array]:
         """The shortest single interval that holds theta with probability `level` or more."""
         spare = 1 - check_level(level)
-        even = np.linspace(0, 1, candidates_for(len(self)) // 2)
+        even = np.linspace(0, 1, candidates_for(len(self), self.cost) // 2)
         shares = np.concatenate([even, [1e-9, 1 - 1e-9]])[:, None]
 
-        def search(block: Block, rows: slice) -> Array:
+        def search(block: Block) -> Array:
             def ends(units: Array, below: Array) -> Array:
                 low = block.quantile(below + _HAIR * (below > 0), units)
                 return np.stack([low, block.quantile(np.where(below < spare, below + level - _HAIR, 1), units)])
 
-            units = np.arange(rows.stop - rows.start)
+            units = np.arange(block.points.shape[1])
             starts = [np.minimum(block.cdf(np.nextafter(point, -np.inf), units), spare) for point in block.points]
             candidates = np.vstack([np.repeat(spare * shares, len(units), axis=1), *starts])
             return ends(units, lowest(lambda units, below: np.diff(ends(units, below), axis=0)[0], candidates))
@@ -188,7 +181,11 @@ class Posterior(ABC):
         growth = self._on_blocks(
             lambda block, t, units: block.average(lambda x, t: np.expm1(s * (x - t)), units, t), pivot
         )
-        return s * pivot + np.log1p(growth)
+        result, overflowed = s * pivot + np.log1p(growth), np.flatnonzero(~np.isfinite(growth))
+        if overflowed.size:
+            rest = self.take(overflowed)
+            result[overflowed] = map_units(rest, lambda rows: tilted_log_mean(rest.kernel(rows), s))
+        return result
 
     def expect_given(self, f: Callable[[Array, Array], Array], given: ArrayLike) -> Array:
         """E f(theta, given), for a function of arrays, where `given` broadcasts against the units."""
@@ -205,9 +202,9 @@ class Posterior(ABC):
     def block(self, rows: slice) -> Block:
         return tabulate(self.kernel(rows))
 
-    def map_rules(self, work: Callable[[Any, slice], Array], *, leading: tuple[int, ...] = ()) -> Array:
-        """Join `work(block, rows)`, of shape (*leading, units), over blocks of units."""
-        return map_units(self, lambda rows: work(self.block(rows), rows), leading)
+    def map_rules(self, work: Callable[[Any], Array], *, leading: tuple[int, ...] = ()) -> Array:
+        """Join `work(block)`, of shape (*leading, units), over blocks of units."""
+        return map_units(self, lambda rows: work(self.block(rows)), leading)
 
     def _on_blocks(self, method: Callable[[Any, Array, Array], Array], points: ArrayLike) -> Array:
         return map_points(self, self.block, method, points)

@@ -101,7 +101,7 @@ class Predictive(Posterior):
         return np.sqrt(np.maximum(own, 0) + self.noise.gain(self.size) ** 2 * variance)
 
     def mode(self) -> Array:
-        return self.map_rules(lambda table, _: table.mode())
+        return self.map_rules(lambda table: table.mode())
 
     def pdf(self, t: ArrayLike) -> Array:
         return self._directly(_Next.pdf, t)

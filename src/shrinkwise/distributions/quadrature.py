@@ -55,12 +55,12 @@ class QuadraturePosterior(Posterior):
 
     def checked(self) -> "QuadraturePosterior":
         """Itself, if every unit's posterior is proper."""
-        self.map_rules(lambda table, _: table.share)
+        self.map_rules(lambda table: table.share)
         return self
 
     @cached_property
     def _mean(self) -> Array:
-        def work(table: Table, _: slice) -> Array:
+        def work(table: Table) -> Array:
             units = np.arange(len(table.share))
             pivot = table.points[0] if table.curve is None else table.curve.density.chart.centre
             return pivot + table.average(np.subtract, units, pivot)
@@ -80,7 +80,7 @@ class QuadraturePosterior(Posterior):
         return np.sqrt(must_exist(self._variance, "The posterior sd", HEAVY_TAILS))
 
     def mode(self) -> Array:
-        return self.map_rules(lambda table, _: table.mode())
+        return self.map_rules(lambda table: table.mode())
 
     def pdf(self, t: ArrayLike) -> Array:
         return self._on_blocks(Table.pdf, t)

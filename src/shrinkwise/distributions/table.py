@@ -1,7 +1,7 @@
 """The distributions of a block of units, as point masses and a curve."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -87,6 +87,9 @@ class Table:
                 smooth = self._scaling[units[part]] * self.curve.average(f, units[part], given[..., part])
                 total[part] += np.where(self.share[units[part]] > 1e-150, smooth, 0)
         return total
+
+    def prepared(self) -> "Table":
+        return self if self.curve is None else replace(self, curve=self.curve.resolved())
 
     def landmarks(self, count: int) -> Array:
         return np.vstack([self.atoms.landmarks(count), *([] if self.curve is None else [self.curve.landmarks(count)])])

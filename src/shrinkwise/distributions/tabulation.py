@@ -1,5 +1,6 @@
 """From a kernel and its humps to a table on which any function can be integrated."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -15,26 +16,46 @@ from shrinkwise.distributions.pieces import Pieces, refine
 from shrinkwise.distributions.table import Atoms, Table
 from shrinkwise.distributions.tails import Tail
 
+EndMass = Callable[[Array, int], Array]
+"""(t, side) -> the kernel's mass between t and its lower (0) or upper (1) end, where that has a closed form."""
+
 _EDGES = np.array([-8, -3, -1.5, -0.75, 0, 0.75, 1.5, 3, 8])  # of the first pieces, in x
 _LINEAR_REACH = 3.0  # widths of the main hump within which x is nearly linear
+_CLIFF = 1e-4  # a density in x, from which a drop to 0 is looked into
 _REMEDY = "It needs more data, or a proper prior"
-_FAR = 1e10  # where an infinite tail starts, in units of the distance from 0 that the humps span; formulas fail further out
+_FAR = 1e10  # where an infinite tail starts, as a multiple of the humps' size; formulas fail further out
 
 
-def tabulate(kernel: Kernel, humps: Humps | None = None) -> Table:
+def tabulate(kernel: Kernel, humps: Humps | None = None, end_mass: EndMass | None = None) -> Table:
     """The normalised distributions. The humps are searched for unless they are given."""
-    curve = _trace(kernel, humps or find_humps(kernel)) if kernel.terms else None
-    log_curve = np.full(len(kernel), -np.inf) if curve is None else np.log(curve.mass) + curve.density.log_scale
-    log_masses = np.vstack([kernel.log_masses, log_curve])
-    if (empty := log_masses.max(axis=0) == -np.inf).any():
-        raise NoPosteriorError(int(empty.argmax()), "the data are impossible at every value that the prior allows")
+    curve, log_masses = _weigh(kernel.take(slice(None)), humps, end_mass)
     shares, _ = normalised(log_masses)
     return Table(Atoms.of(kernel.points, np.where(shares[:-1] > 1e-300, shares[:-1], 0)), curve, shares[-1])
 
 
-def _trace(kernel: Kernel, humps: Humps) -> Curve:
+def tilted_log_mean(kernel: Kernel, s: float) -> Array:
+    """log E exp(s theta), even where the exponential overflows. Infinite for all if it is for any unit."""
+    tilted = kernel.times(Kernel.of(lambda t, _: s * t, -np.inf, np.inf))
+    try:
+        after, before = (normalised(_weigh(each.take(slice(None)))[1])[1] for each in (tilted, kernel))
+    except NoPosteriorError:
+        return np.full(len(kernel), np.inf)
+    return after - before
+
+
+def _weigh(kernel: Kernel, humps: Humps | None = None, end_mass: EndMass | None = None) -> tuple[Curve | None, Array]:
+    """The curve, and the log masses of the points followed by the curve's."""
+    curve = _trace(kernel, humps or find_humps(kernel), end_mass) if kernel.terms else None
+    log_curve = np.full(len(kernel), -np.inf) if curve is None else np.log(curve.mass) + curve.density.log_scale
+    log_masses = np.vstack([kernel.log_masses, log_curve])
+    if (empty := log_masses.max(axis=0) == -np.inf).any():
+        raise NoPosteriorError(int(empty.argmax()), "the data are impossible at every value that the prior allows")
+    return curve, log_masses
+
+
+def _trace(kernel: Kernel, humps: Humps, end_mass: EndMass | None) -> Curve:
     """Divide each unit's support into pieces on which its density is a polynomial."""
-    density, units = _density(kernel, humps), np.arange(len(kernel))
+    density, units = _density(kernel, humps, end_mass), np.arange(len(kernel))
     for tail, end in zip(density.tails, (kernel.low, kernel.high), strict=True):
         if (diverges := ~np.isfinite(tail.integral())).any():
             unit = int(diverges.argmax())
@@ -42,16 +63,17 @@ def _trace(kernel: Kernel, humps: Humps) -> Curve:
     first = density.pieces(*_first_pieces(density, humps))
     rounds = refine(first, lambda pieces: pieces.density, lambda pieces: density.halve(pieces, units), density.noise)
     pieces = Pieces.join([part.take(np.flatnonzero(final & (masses != 0))) for part, masses, final in rounds])
-    _refuse_false_cliffs(kernel, pieces)
+    pieces = pieces.in_order()
+    _refuse_false_cliffs(density, pieces)
     masses = np.bincount(pieces.owner, pieces.integrate(pieces.density)[0], len(units))
     if (lost := ~((masses > 0) & (masses < np.inf))).any():
         raise NoPosteriorError(
             int(lost.argmax()), "it has a peak that the search missed. Give points near it as 'search'"
         )
-    return Curve(density, pieces.take(np.lexsort([pieces.start, pieces.owner])))
+    return Curve(density, pieces)
 
 
-def _density(kernel: Kernel, humps: Humps) -> Density:
+def _density(kernel: Kernel, humps: Humps, end_mass: EndMass | None) -> Density:
     """Chart each unit about its heaviest hump, and scale it to a mass near 1."""
     units, main = np.arange(len(kernel)), humps.heaviest(len(kernel))
     scale = _LINEAR_REACH * main.width / stretch(main.centre, kernel.low, kernel.high)
@@ -63,9 +85,11 @@ def _density(kernel: Kernel, humps: Humps) -> Density:
         room = np.exp(np.minimum(scale * (4 + scale / 4), 200))
         chart, reach = replace(chart, scale=np.minimum(scale, 2)), np.maximum(reach, span * room)
     tails = []
-    for end in (kernel.low, kernel.high):
+    for side, end in enumerate((kernel.low, kernel.high)):
         origin, t = Tail.points(end, main.centre, reach)
         tails.append(Tail(origin, t, np.exp(kernel.log_height(t, units) - main.log_mass + np.log(np.abs(t - origin)))))
+        if end_mass and np.isfinite(end).all():
+            tails[side] = tails[side].holding(end_mass(t[0], side) / np.exp(main.log_mass))
     return Density(kernel, chart, main.log_mass, (tails[0], tails[1]))
 
 
@@ -86,14 +110,18 @@ def _first_pieces(density: Density, humps: Humps) -> tuple[Array, Array, Array]:
     return unit[1:][real], edge[:-1][real], edge[1:][real]
 
 
-def _refuse_false_cliffs(kernel: Kernel, pieces: Pieces) -> None:
+def _refuse_false_cliffs(density: Density, pieces: Pieces) -> None:
     """A density that drops to 0 only because its formula fails there has mass that cannot be seen."""
-    suspects = np.flatnonzero((pieces.density.min(axis=0) == 0) & (pieces.density.max(axis=0) > 1e-4))
-    t, units = pieces.t[pieces.density[:, suspects].argmin(axis=0), suspects], pieces.owner[suspects]
-    narrow = (pieces.end - pieces.start)[suspects] < 1e-6
-    if not narrow.any():
+    gap = np.hstack([True, pieces.start[1:] != pieces.end[:-1], True])
+    falls = (pieces.density.min(axis=0) == 0) & (pieces.end - pieces.start < 1e-6)
+    before = (pieces.density[0] > _CLIFF) & gap[:-1] | (pieces.density[-1] > _CLIFF) & falls
+    after = (pieces.density[-1] > _CLIFF) & gap[1:] | (pieces.density[0] > _CLIFF) & falls
+    units, kernel = np.hstack([pieces.owner[before], pieces.owner[after]]), density.kernel
+    t = density.chart.take(units).place(np.hstack([pieces.start[before] - 1e-9, pieces.end[after] + 1e-9]))
+    inside = (t > kernel.low[units]) & (t < kernel.high[units])
+    if not inside.any():
         return
-    t, units = t[narrow], units[narrow]
+    t, units = t[inside], units[inside]
     try:
         with np.errstate(over="raise"):
             failed = np.isnan(kernel.log_density(t, units))
@@ -102,6 +130,6 @@ def _refuse_false_cliffs(kernel: Kernel, pieces: Pieces) -> None:
     if failed.any():
         raise NoPosteriorError(
             int(units[failed.argmax()]),
-            f"the log density overflows or is undefined at {round(t[failed.argmax()], 9) + 0:.6g}, where much of the mass "
-            "lies. Is the posterior improper, or does the 'support' end there?",
+            f"the log density overflows or is undefined at {round(t[failed.argmax()], 6) + 0:.6g}, "
+            "where much of the mass lies. Is the posterior improper, or does the 'support' end there?",
         )

@@ -3,7 +3,7 @@
 The power tells whether an integral exists, and accounts for the mass at a pole that floats cannot reach.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -33,6 +33,12 @@ class Tail:
             return centre, centre + np.sign(end) * reach / _SPACING
         nearest = np.maximum(_NEAREST * np.abs(centre - end), 2 * np.abs(np.spacing(end)))
         return end, end + np.sign(centre - end) * nearest * _SPACING
+
+    def holding(self, mass: Array) -> "Tail":
+        """With the power that gives it a mass that is known."""
+        steps = np.abs(np.log((self.t - self.origin) / (self.t[0] - self.origin)))
+        height = self.height[0] * np.exp(steps * self.height[0] / mass)
+        return replace(self, height=np.where((mass > 1e-100) & np.isfinite(height).all(axis=0), height, self.height))
 
     def take(self, units: Array) -> "Tail":
         return Tail(*(getattr(self, field.name)[..., units] for field in fields(self)))

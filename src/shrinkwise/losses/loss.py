@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -27,10 +28,8 @@ class Loss(ABC):
         """Each unit's Bayes action. The loss need be neither convex nor continuous."""
         count = candidates_for(len(belief))
 
-        def search(rule: Rule, _: slice) -> Array:
-            return lowest(
-                lambda units, actions: rule.average(self, units, actions), rule.landmarks(count), outward=True
-            )
+        def search(rule: Rule) -> Array:
+            return lowest(partial(rule.prepared().average, self), rule.landmarks(count), outward=True)
 
         actions = belief.map_rules(search)
         refuse(

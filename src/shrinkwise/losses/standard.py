@@ -92,7 +92,7 @@ class ZeroOne(Loss):
     def best(self, belief: Belief) -> Array:
         if not self.window:
             return belief.mode()
-        return belief.map_rules(lambda rule, _: self._search(rule, candidates_for(len(belief))))
+        return belief.map_rules(lambda rule: self._search(rule, candidates_for(len(belief), belief.cost)))
 
     def _search(self, rule: Rule, count: int) -> Array:
         def log_odds(units: Array, action: Array) -> Array:
@@ -103,13 +103,12 @@ class ZeroOne(Loss):
         marks, reach = rule.landmarks(count), self.window * (1 - _HAIR) - np.abs(np.spacing(rule.points))
         edges = marks.min(axis=0) + self.window, marks.max(axis=0) - self.window
         best = lowest(log_odds, np.vstack([marks, *edges, rule.points + reach, rule.points - reach]), outward=True)
-        if not len(rule.points):
-            return best
-        # Of the windows that hold the same point masses, take the one centred on them.
-        held, units = np.abs(rule.points - best) <= self.window, np.arange(len(best))
-        centred = (np.where(held, rule.points, np.inf).min(0) + np.where(held, rule.points, -np.inf).max(0)) / 2
+        # Windows tie if they hold the same point masses, or everything. Take the one centred on what it holds.
+        contents, units = rule.points if len(rule.points) else marks, np.arange(len(best))
+        held = np.abs(contents - best) <= self.window
+        centred = (np.where(held, contents, np.inf).min(axis=0) + np.where(held, contents, -np.inf).max(axis=0)) / 2
         centred = np.where(held.any(axis=0), centred, best)
-        return np.where(log_odds(units, centred) <= log_odds(units, best) + _HAIR, centred, best)
+        return np.where(log_odds(units, centred) <= log_odds(units, best), centred, best)
 
 
 @dataclass(frozen=True)
