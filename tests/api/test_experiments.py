@@ -103,6 +103,16 @@ def test_the_total_is_honest_where_the_raw_one_is_not():
     assert sum(total.low < truth < total.high for total, truth in zip(totals, truths, strict=True)) >= 8
 
 
+def test_tests_of_one_size_and_baseline_are_shrunk_as_theory_says():
+    rng = np.random.default_rng(0)
+    rates = 0.04 * np.exp(np.c_[np.zeros(1000), rng.normal(0, 0.04, 1000)]).ravel()
+    frame = {"test": np.arange(2000) // 2, "arm": np.arange(2000) % 2, "wins": rng.binomial(30_000, rates)}
+    rows = treatments(sw.experiments(frame | {"users": np.full(2000, 30_000)}, **LONG))
+    kept = np.polyfit(rows["shrunk_raw_relative"], rows["shrunk_relative"], 1)[0]
+    assert kept == pytest.approx(0.04**2 / (0.04**2 + 2 * 0.96 / 1200), abs=0.07)
+    assert np.corrcoef(rows["shrunk_raw_relative"], rows["shrunk_relative"])[0, 1] > 0.99
+
+
 def test_a_shared_control_gives_the_multivariate_normal_posterior():
     frame = with_means(history(1500, 3, spread=0.05, likeness=0.5), offset=-0.03).with_columns(sd=0.2, users=20_000)
     result = sw.experiments(frame, family="conjugate", **MEANS)

@@ -18,6 +18,7 @@ from shrinkwise.families import Family
 from shrinkwise.observations.estimates import Estimates
 
 _TWO_SDS = [[0.02275], [0.5], [0.97725]]  # quantiles
+_SIZES_DIFFER = 0.2  # sd of log se
 _OUTLYING = 2.5  # spreads from the centre
 _NARROWEST = 1e-4  # a working spread, in standard errors
 
@@ -39,7 +40,11 @@ class Metric:
         contrasts = Contrasts.of(pairs, relative=relative)
         if not contrasts.known.any():
             return None
-        return cls(pairs, contrasts, relative, shrink(contrasts.estimates, family, moderate=False))
+        # Among tests of one size, an se varies only with the outcome, and a trend in it would be an artefact.
+        size_trend = None if np.nanstd(np.log(contrasts.se)) > _SIZES_DIFFER else False
+        return cls(
+            pairs, contrasts, relative, shrink(contrasts.estimates, family, size_trend=size_trend, moderate=False)
+        )
 
     def judge(self, pairs: Pairs) -> "Metric":
         """Other pairs under the same prior."""

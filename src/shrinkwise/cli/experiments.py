@@ -50,7 +50,9 @@ def experiments(
             result = sw.experiments(tests.frame, family=family, **options, **tests.layout)  # type: ignore[arg-type]
         notes = []
         if history:
-            notes = [f"{past.name}: {note}" for note in (*tests.notes, *map(tests.table.renumbered, result.notes))]
+            notes = [
+                f"{past.name}: {note}" for note in (*tests.table.notes, *map(tests.table.renumbered, result.notes))
+            ]
             tests = columns.read(source.read(), decided=False)
             with option_errors(tests.table):
                 result = result.judge(tests.frame, **tests.layout)

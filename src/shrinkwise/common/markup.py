@@ -17,8 +17,8 @@ def card(
     """A title, paragraphs, a table whose first row is its header, and a list. It takes the notebook's own colours."""
 
     def row(cells: Sequence[str], tag: str) -> str:
-        sides = ("left" if place in left else "right" for place in range(len(cells)))
-        tags = (f'<{tag} style="text-align:{side}">{escape(c)}</{tag}>' for c, side in zip(cells, sides, strict=True))
+        styles = (f"padding:0.2em 0.6em;text-align:{'left' if at in left else 'right'}" for at in range(len(cells)))
+        tags = (f'<{tag} style="{style}">{escape(cell)}</{tag}>' for cell, style in zip(cells, styles, strict=True))
         return f"<tr>{''.join(tags)}</tr>"
 
     parts = [f"<p><strong>{escape(title)}</strong></p>", *(f"<p>{escape(line)}</p>" for line in lines)]

@@ -9,7 +9,7 @@ from shrinkwise.report.comparison_plot import figure_options, plot_comparison
 from shrinkwise.report.listing import Column, Listing
 from shrinkwise.report.page import Page, Picture, Section
 
-LOOKS = {"method": "text", "school": "text", "model": "text"}
+LOOKS = {"method": "text", "school": "minor", "model": "minor"}
 METHOD = (
     "A frequentist interval comes from a rule that holds the truth in the stated share of repeated samples. A Bayes "
     "interval holds that share of the posterior, here under Jeffreys' prior. Where they agree, the choice of school "

@@ -121,6 +121,8 @@ class Outcome:
             )
 
     def _on_winners(self) -> Iterator[str]:
+        if self.tests == 1 and not self.stated_winners:
+            return
         winners, rule = self.total.winners, "shipped" if self.stated_winners else f"won at z > {SIGNIFICANT}"
         yield f"Of {plural(self.tests, 'test')}, {plural(winners, 'treatment') if winners else 'no treatment'} {rule}."
         if not winners or self.learned_from < FEWEST_ROWS or len(self.leaders()) == 1:
