@@ -84,6 +84,14 @@ def test_no_point_of_a_fine_grid_beats_the_action(case):
         assert least <= post.expected_loss(grid, loss).min() + 1e-8 * (1 + abs(least)), loss
 
 
+def test_the_coarser_scan_of_a_large_table_finds_the_best_of_two_humps():
+    rng, units = np.random.default_rng(0), 1400
+    humps = [stats.norm(rng.normal(0, 3, units), np.exp(rng.normal(-0.7, 0.8, units))) for _ in range(2)]
+    post, loss = sw.update(sw.Estimates(rng.normal(0, 2, units), 4), sw.priors.Mixture(humps)), ZeroOne(2.5)
+    grid = post.mean() + post.sd() * np.linspace(-3.5, 3.5, 301)[:, None]
+    assert (post.expected_loss(post.decide(loss), loss) <= post.expected_loss(grid, loss).min(axis=0) + 1e-8).all()
+
+
 def test_known_actions():
     post = sw.update(sw.Counts(7, 2), stats.gamma(3))
     exact = stats.gamma(10, scale=1 / 3)

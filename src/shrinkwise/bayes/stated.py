@@ -29,7 +29,7 @@ class Stated(StoredMixture):
     @classmethod
     def of(cls, components: Components) -> "Stated":
         """From one component, with parameters for one unit or for each."""
-        return Stated(Mixture(np.ones((1, 1)), components.reshaped((1, -1))))
+        return Stated(Mixture(np.ones((1, 1)), components[None]))
 
 
 class _Named(Stated):

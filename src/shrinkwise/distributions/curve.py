@@ -124,10 +124,20 @@ class Curve:
         """The unit's first piece at which `rising` reaches the value, or else its last."""
         return first_reaching(rising, value, self.first[units], self.first[units + 1] - 1)
 
+    def detail(self) -> Array:
+        """Half the length in theta of the shortest piece that holds much of the mass."""
+        lengths = np.where(self.masses > 0.02 * self._heaviest, self.pieces.t[-1] - self.pieces.t[0], np.inf)
+        return np.minimum.reduceat(lengths, self.first[:-1]) / 2
+
+    @property
+    def _heaviest(self) -> Array:
+        """For each piece, the greatest mass of a piece of its unit."""
+        return np.maximum.reduceat(self.masses, self.first[:-1])[self.pieces.owner]
+
     def landmarks(self, count: int) -> Array:
         """Points that give each piece with some mass an equal share, since pieces crowd where there is detail."""
         pieces = self.pieces
-        kept = np.flatnonzero(self.masses >= 1e-4 * np.maximum.reduceat(self.masses, self.first[:-1])[pieces.owner])
+        kept = np.flatnonzero(self.masses >= 1e-4 * self._heaviest)
         counts = np.bincount(pieces.owner[kept])
         wanted = np.maximum(count, 2 * counts)
         steps = np.minimum((np.arange(wanted.max())[:, None] + 0.5) / wanted, 1 - 0.5 / wanted) * counts

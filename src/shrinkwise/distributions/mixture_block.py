@@ -21,6 +21,7 @@ from shrinkwise.distributions.tabulation import tabulate
 _AT_ONCE = 2**16  # components times points
 _POINT = 1e-11  # a component this narrow, beside its own value, is a point mass
 _TRACE = 1e-200  # the weight of a stand-in density, for a unit that has only point masses where others have more
+_MATTERS = 0.02  # a weight, beside the largest
 _MOST_MARKED = 64  # components of a prior whose places are searched
 
 
@@ -48,6 +49,12 @@ class MixtureBlock:
     @property
     def points(self) -> Array:
         return self._atoms.points
+
+    @cached_property
+    def detail(self) -> Array:
+        weights = self.mixture.weights * ~_is_point(self.mixture)
+        matters = weights > _MATTERS * self.mixture.weights.max(axis=0)
+        return np.where(matters, bulk(self.mixture.components)[1], np.inf).min(axis=0) * 1.5
 
     def landmarks(self, count: int) -> Array:
         """The point masses, an even grid over the mass, and the components that are heaviest or tallest."""

@@ -16,7 +16,7 @@ from shrinkwise.distributions.kernel import Kernel
 from shrinkwise.distributions.tabulation import tabulate, tilted_log_mean
 from shrinkwise.losses.belief import Rule
 from shrinkwise.losses.loss import LossLike, as_loss
-from shrinkwise.losses.search import candidates_for, lowest
+from shrinkwise.losses.search import Scan, candidates_for, lowest
 
 _STAND_INS = 4096  # quantiles that stand for a posterior with no kernel of its own
 HEAVY_TAILS = "The tails are too heavy. The median and the intervals do exist."
@@ -129,10 +129,13 @@ class Posterior(ABC):
                 low = block.quantile(below + _HAIR * (below > 0), units)
                 return np.stack([low, block.quantile(np.where(below < spare, below + level - _HAIR, 1), units)])
 
+            def length(units: Array, below: Array) -> Array:
+                return np.diff(ends(units, below), axis=0)[0]
+
             units = np.arange(block.points.shape[1])
             starts = [np.minimum(block.cdf(np.nextafter(point, -np.inf), units), spare) for point in block.points]
             candidates = np.vstack([np.repeat(spare * shares, len(units), axis=1), *starts])
-            return ends(units, lowest(lambda units, below: np.diff(ends(units, below), axis=0)[0], candidates))
+            return ends(units, lowest(length, Scan.of(length, candidates)))
 
         low, high = self.map_rules(search, leading=(2,))
         return low, high

@@ -76,6 +76,10 @@ class Table:
         return self.atoms.points
 
     @cached_property
+    def detail(self) -> Array:
+        return np.full(len(self.share), np.inf) if self.curve is None else self.curve.detail()
+
+    @cached_property
     def _scaling(self) -> Array:
         return self.share if self.curve is None else self.share / self.curve.mass
 

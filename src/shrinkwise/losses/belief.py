@@ -13,6 +13,10 @@ class Rule(Protocol):
     def points(self) -> Array:
         """Where the point masses are: shape (points, units)."""
 
+    @property
+    def detail(self) -> Array:
+        """A spacing that resolves each unit's narrowest hump that matters. Infinite if there are only point masses."""
+
     def cdf(self, t: Array, units: Array) -> Array: ...
     def sf(self, t: Array, units: Array) -> Array: ...
 

@@ -11,7 +11,9 @@ from shrinkwise.common.arrays import Array, ArrayLike, refuse
 from shrinkwise.common.elementwise import Elementwise
 from shrinkwise.common.errors import InputError
 from shrinkwise.losses.belief import Belief, Rule
-from shrinkwise.losses.search import candidates_for, lowest
+from shrinkwise.losses.search import Scan, candidates_for, lowest
+
+_FILLED = 96  # the most candidates that are added where the expected loss is not convex
 
 
 class Loss(ABC):
@@ -29,7 +31,9 @@ class Loss(ABC):
         count = candidates_for(len(belief))
 
         def search(rule: Rule) -> Array:
-            return lowest(partial(rule.prepared().average, self), rule.landmarks(count), outward=True)
+            curves = partial(rule.prepared().average, self)
+            scan = Scan.of(curves, rule.landmarks(count)).filled(curves, rule.detail, max(count, _FILLED))
+            return lowest(curves, scan, outward=True)
 
         actions = belief.map_rules(search)
         refuse(

@@ -1,6 +1,8 @@
 """The lowest point of one curve for each unit: a scan of candidates, then a polish of every promising dip."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -24,34 +26,76 @@ _MOST_STEPS = 200
 
 def candidates_for(units: int, cost: int = 1) -> int:
     """How many candidates each unit gets: a few units whose curves cost little can afford a fine scan."""
-    return int(np.clip(_SCAN // max(units * max(cost // 8, 1), 1), FEWEST, MOST))
+    return int(np.clip(_SCAN // max(units * np.clip(cost // 8, 1, 24), 1), FEWEST, MOST))
 
 
-def lowest(curves: Curves, candidates: Array, *, outward: bool = False) -> Array:
-    """Where each curve is lowest, from candidates of shape (candidates, units).
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """Points (x, y) on the curve of each unit, in order of unit and then of x. Every unit has one or more."""
 
-    With `outward`, a curve that still falls at its last candidate is followed. The result is NaN for a curve
+    unit: Array
+    x: Array
+    y: Array
+
+    @classmethod
+    def of(cls, curves: Curves, candidates: Array) -> "Scan":
+        """At candidates of shape (candidates, units)."""
+        unit, x = distinct(candidates)
+        return cls(unit, x, _walled(curves(unit, x)))
+
+    @classmethod
+    def merged(cls, parts: list[tuple[Array, Array, Array]]) -> "Scan":
+        unit, x, y = (np.concatenate(each) for each in zip(*parts, strict=True))
+        order = np.lexsort([x, unit])
+        order = order[np.append(True, (np.diff(unit[order]) != 0) | (np.diff(x[order]) != 0))]
+        return cls(unit[order], x[order], _walled(y[order]))
+
+    @cached_property
+    def ends(self) -> tuple[Array, Array]:
+        """The position of each unit's first point, and of its last."""
+        first = np.flatnonzero(np.diff(self.unit, prepend=-1))
+        return first, np.append(first[1:], len(self.unit)) - 1
+
+    @cached_property
+    def least(self) -> Array:
+        return np.minimum.reduceat(self.y, self.ends[0])
+
+    def filled(self, curves: Curves, spacing: Array, most: int) -> "Scan":
+        """With evenly spaced points added to each curve that is not convex, and so may dip between its points."""
+        slopes, inner = np.diff(self.y) / np.diff(self.x), self.unit[2:] == self.unit[:-2]
+        bends = inner & (slopes[1:] < slopes[:-1] - 1e-4 * np.abs(slopes[:-1]))
+        start, span = self.x[self.ends[0]], self.x[self.ends[1]] - self.x[self.ends[0]]
+        counts = np.minimum(span / spacing, most) * (np.bincount(self.unit[2:][bends], minlength=len(span)) > 0)
+        step, unit = np.nonzero(np.arange(1, most + 1)[:, None] < counts)
+        x = start[unit] + span[unit] * (step + 1) / counts[unit]
+        return Scan.merged([(self.unit, self.x, self.y), (unit, x, curves(unit, x))]) if unit.size else self
+
+
+def distinct(candidates: Array) -> tuple[Array, Array]:
+    """The unit and the value of each distinct candidate, in order."""
+    x = np.sort(candidates, axis=0).T
+    fresh = np.diff(x, axis=1, prepend=np.nan) != 0
+    return np.nonzero(fresh)[0], x[fresh]
+
+
+def lowest(curves: Curves, scan: Scan, *, outward: bool = False) -> Array:
+    """Where each curve is lowest.
+
+    With `outward`, a curve that still falls at the end of its scan is followed. The result is NaN for a curve
     that falls without end, or is nowhere finite.
     """
 
     def height(units: Array, x: Array) -> Array:
-        return np.nan_to_num(curves(units, x), nan=_WALL, posinf=_WALL, neginf=-_WALL)
+        return _walled(curves(units, x))
 
-    x = np.sort(candidates, axis=0)
-    units = np.arange(x.shape[1])
-    fresh = np.diff(x, axis=0, prepend=np.nan) != 0
-    y = np.full(x.shape, np.inf)
-    y[fresh] = height(np.nonzero(fresh)[1], x[fresh])
-    order = np.argsort(~fresh, axis=0, kind="stable")  # repeats go last, where they bound no dip
-    x, y = np.take_along_axis(x, order, axis=0), np.take_along_axis(y, order, axis=0)
-    best, least = x[y.argmin(axis=0), units], y.min(axis=0)
-    brackets = [_dips(x, y)]
+    (first, last), least, brackets = scan.ends, scan.least.copy(), [_dips(scan)]
+    best, winners = np.empty(len(least)), np.flatnonzero(scan.y == least[scan.unit])[::-1]
+    best[scan.unit[winners]] = scan.x[winners]
     if outward:
-        last = fresh.sum(axis=0) - 1
-        for end, inner in ((0 * last, np.minimum(last, 1)), (last, np.maximum(last - 1, 0))):
-            unit = np.flatnonzero((y[end, units] == least) & (least < _WALL))
+        for end, inner in ((first, np.minimum(first + 1, last)), (last, np.maximum(last - 1, first))):
+            unit = np.flatnonzero((scan.y[end] == least) & (least < _WALL))
             rows = np.stack([inner[unit], end[unit]])
-            brackets.append(_follow(height, unit, x[rows, unit], y[rows, unit]))
+            brackets.append(_follow(height, unit, scan.x[rows], scan.y[rows]))
     unit, points, heights = (np.concatenate(parts, axis=-1) for parts in zip(*brackets, strict=True))
     found, value = _brent(height, unit, points, heights)
     better = np.flatnonzero(value < least[unit] - _FLAT * np.abs(least[unit]))
@@ -61,19 +105,23 @@ def lowest(curves: Curves, candidates: Array, *, outward: bool = False) -> Array
     return np.where(np.abs(least) < _WALL, best, np.nan)
 
 
-def _dips(x: Array, y: Array) -> Brackets:
+def _walled(heights: Array) -> Array:
+    return np.nan_to_num(heights, nan=_WALL, posinf=_WALL, neginf=-_WALL)
+
+
+def _dips(scan: Scan) -> Brackets:
     """Each local minimum that could, between its neighbours, be the lowest of all."""
-    row, unit = np.nonzero((y[1:-1] < y[:-2]) & (y[1:-1] <= y[2:]) & (y[2:] < np.inf))
-    rows = row + np.arange(3)[:, None]
+    x, y = scan.x, scan.y
+    rows = np.flatnonzero((y[1:-1] < y[:-2]) & (y[1:-1] <= y[2:]) & (scan.unit[2:] == scan.unit[:-2]))
+    unit, rows = scan.unit[rows], rows + np.arange(3)[:, None]
     for side, step in ((0, -1), (2, 1)):  # look past a neighbour so near that only rounding tells it apart
-        gaps, further = np.abs(x[rows, unit] - x[rows[1], unit]), np.clip(rows[side] + step, 0, len(x) - 1)
-        passed = (gaps[side] < _NEAR * gaps.max(axis=0)) & (y[further, unit] < np.inf)
-        rows[side] = np.where(passed & (y[further, unit] >= y[rows[1], unit]), further, rows[side])
-    points, heights = x[rows, unit], y[rows, unit]
-    gaps, rises = np.diff(points, axis=0), heights[::2] - heights[1]
+        gaps, further = np.abs(x[rows] - x[rows[1]]), np.clip(rows[side] + step, *(end[unit] for end in scan.ends))
+        passed = (gaps[side] < _NEAR * gaps.max(axis=0)) & (y[further] >= y[rows[1]])
+        rows[side] = np.where(passed, further, rows[side])
+    gaps, rises = np.diff(x[rows], axis=0), y[rows[::2]] - y[rows[1]]
     possible_fall = (rises * np.maximum(gaps[::-1] / gaps, 1)).max(axis=0)
-    promising = heights[1] - possible_fall <= y.min(axis=0)[unit]
-    return unit[promising], points[:, promising], heights[:, promising]
+    promising = y[rows[1]] - possible_fall <= scan.least[unit]
+    return unit[promising], x[rows[:, promising]], y[rows[:, promising]]
 
 
 def _follow(height: Curves, unit: Array, x: Array, y: Array) -> Brackets:

@@ -3,15 +3,13 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy import special
 
 from shrinkwise.common.arrays import Array, ArrayLike, numbers, refuse
 from shrinkwise.common.errors import InputError
-from shrinkwise.losses.belief import Belief, Rule
+from shrinkwise.losses.belief import Belief
 from shrinkwise.losses.loss import Loss
-from shrinkwise.losses.search import candidates_for, lowest
-
-_HAIR = 1e-12  # keeps a point mass on the edge of a window inside it, in spite of rounding
+from shrinkwise.losses.search import candidates_for
+from shrinkwise.losses.windows import Windows
 
 
 @dataclass(frozen=True)
@@ -92,23 +90,8 @@ class ZeroOne(Loss):
     def best(self, belief: Belief) -> Array:
         if not self.window:
             return belief.mode()
-        return belief.map_rules(lambda rule: self._search(rule, candidates_for(len(belief), belief.cost)))
-
-    def _search(self, rule: Rule, count: int) -> Array:
-        def log_odds(units: Array, action: Array) -> Array:
-            """Of a miss: these keep their digits for a wide window and for a narrow one."""
-            miss = rule.cdf(np.nextafter(action - self.window, -np.inf), units) + rule.sf(action + self.window, units)
-            return special.logit(np.clip(miss, 1e-320, 1 - 1e-16))
-
-        marks, reach = rule.landmarks(count), self.window * (1 - _HAIR) - np.abs(np.spacing(rule.points))
-        edges = marks.min(axis=0) + self.window, marks.max(axis=0) - self.window
-        best = lowest(log_odds, np.vstack([marks, *edges, rule.points + reach, rule.points - reach]), outward=True)
-        # Windows tie if they hold the same point masses, or everything. Take the one centred on what it holds.
-        contents, units = rule.points if len(rule.points) else marks, np.arange(len(best))
-        held = np.abs(contents - best) <= self.window
-        centred = (np.where(held, contents, np.inf).min(axis=0) + np.where(held, contents, -np.inf).max(axis=0)) / 2
-        centred = np.where(held.any(axis=0), centred, best)
-        return np.where(log_odds(units, centred) <= log_odds(units, best), centred, best)
+        count = candidates_for(len(belief), belief.cost)
+        return belief.map_rules(lambda rule: Windows(rule, self.window).best(count))
 
 
 @dataclass(frozen=True)
