@@ -14,7 +14,7 @@ FEWEST_ROWS = 30
 BINS = 120
 _CORE = 5.5  # robust sds either side of the median, over which the spline's knots are evenly spaced
 _TAIL_ROWS, _STRAYS = 20, 5  # a tail beyond the core is fitted if it has this many rows, but for its last few
-_MARGIN = 5.0  # standard errors of the mean, over which empty bins follow the last value
+_MARGIN = 5.0  # standard errors of the mean, by which the histogram reaches past the values
 _TABLE = 4096  # points at which a curve is worked out, when it is wanted at many more
 
 
@@ -85,14 +85,11 @@ class Marginal:
         axis = Axis(ordered[first], ordered[last - 1], 2 * sd)
         low = ordered[_STRAYS] if first >= _TAIL_ROWS else axis.low
         high = ordered[-1 - _STRAYS] if rows - last >= _TAIL_ROWS else axis.high
-        middles, counts, widths = _histogram(ordered, axis, low, high)
-        splines = [NaturalSpline(_knots(axis, df, middles, counts)) for df in choices]
-        # That nothing lies beyond the last value is evidence too, without which a small table's tails turn up.
-        step = middles[1] - middles[0]
-        margin = step * np.arange(1, min(_MARGIN * sd / np.sqrt(rows) / step, BINS))
-        empty = np.array([middles[0] - margin, middles[-1] + margin])[[low == ordered[0], high == ordered[-1]]].ravel()
-        middles, counts = np.append(middles, empty), np.pad(counts, (0, len(empty)))
-        offset = np.log(rows * np.pad(widths, (0, len(empty)), constant_values=step))
+        # That little lies beyond the last value is evidence too, without which a small table's tails turn up.
+        middles, counts, widths = _histogram(ordered, axis, low, high, margin=_MARGIN * sd / np.sqrt(rows))
+        inner = (middles > axis.squeezed(low)) & (middles < axis.squeezed(high))
+        splines = [NaturalSpline(_knots(axis, df, middles[inner], counts[inner])) for df in choices]
+        offset = np.log(rows * widths)
         fits = [PoissonFit.of(np.column_stack([np.ones(len(middles)), s(middles)]), counts, offset) for s in splines]
         best = best_by_bic(fits, rows)
         return cls(axis, splines[best], fits[best].coefficients, float(low), float(high), median)
@@ -137,11 +134,15 @@ class Marginal:
         return np.clip(z, *ends), powers[side], distance
 
 
-def _histogram(ordered: Array, axis: Axis, low: float, high: float) -> tuple[Array, Array, Array]:
+def _histogram(ordered: Array, axis: Axis, low: float, high: float, *, margin: float) -> tuple[Array, Array, Array]:
     """Bins that are even along the axis: their middles on it, their counts, and their widths in z."""
     start, end = axis.squeezed(np.array([low, high]))
-    cuts = np.linspace(start, end, 1 + min(round(BINS * (end - start) / (axis.high - axis.low)), 10 * BINS))
-    edges = np.append(axis.stretched(cuts[:-1]), np.nextafter(high, np.inf))
+    bins = min(round(BINS * (end - start) / (axis.high - axis.low)), 10 * BINS)
+    step = (end - start) / bins
+    extra = min(int(margin / step), BINS)
+    cuts = start + step * np.arange(-extra, bins + extra + 1)
+    edges = axis.stretched(cuts)
+    edges[[extra, -1 - extra]] = low, np.nextafter(high, np.inf)
     return (cuts[1:] + cuts[:-1]) / 2, np.diff(np.searchsorted(ordered, edges)), np.diff(edges)
 
 

@@ -62,12 +62,13 @@ class Seen(Problem):
 def fit_truncated(
     family: Family, problem: Problem, within: tuple[float, float], size_trend: bool | None
 ) -> tuple[Ensemble, Seen]:
+    """Being seen is likelier at large exposures, which would pass for a size trend, so none is fitted unasked."""
     cells = problem.cells
     # A cell that was made less sharp than its rows has fewer events, and a range to match.
     readings = truncated(cells.readings, within, cells.readings.precision / np.exp(cells.placement.size))
     problem = replace(problem, cells=replace(cells, readings=readings))
     seen = Seen(problem.cells, problem.sizes, problem.frame)
-    return seen.unthinned(family.fit(problem, size_trend)), seen
+    return seen.unthinned(family.fit(problem, bool(size_trend))), seen
 
 
 def log_chance_seen(prior: Ensemble, sizes: Sizes, readings: Readings, within: tuple[float, float]) -> Array:

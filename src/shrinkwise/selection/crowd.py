@@ -55,29 +55,23 @@ class Crowd:
     stepped: Array
     """The units at or above each of those, then 0."""
     at_nodes: Array
-    """The number expected above a value drawn from each node."""
+    """The number expected above a value drawn from each node. It is NaN until some row needs it."""
 
     @classmethod
-    def of(cls, lattice: Lattice, sample: Sample, ranked: Sample) -> "Crowd":
-        """The units of `sample`, as a crowd for the rows behind `ranked`."""
-        mixture = sample.mixture
-        places, mass = lattice.place(mixture.components), mixture.weights * sample.counts
-        used = np.full(len(lattice), not ranked.is_whole)
-        for near in (places, lattice.place(ranked.mixture.components)):
-            used |= lattice.spread(near, 1.0 * ~near.sharp) > 0
-        survival = lattice.survival(np.flatnonzero(used))
-        held = lattice.spread(places, mass * ~places.sharp)[used]
+    def of(cls, lattice: Lattice, mixture: Mixture, counts: Array) -> "Crowd":
+        places, mass = lattice.place(mixture.components), mixture.weights * counts
+        nodes = lattice.around(places.node[~places.sharp])
+        survival, held = lattice.survival(nodes), lattice.spread(places, mass * ~places.sharp)[nodes]
         steps, step = np.unique(mixture.components.centre[places.sharp], return_inverse=True)
         stepped = np.append(np.bincount(step, mass[places.sharp])[::-1].cumsum()[::-1], 0.0)
-        smooth, at_nodes = held @ survival, np.zeros(len(lattice))
-        above = np.array([mass.sum(), *(smooth + stepped[np.searchsorted(steps, lattice.edges, "right")]), 0])
-        in_bins = (above[1:] + above[:-1]) / 2  # half of those in the same bin are above
-        at_nodes[used] = in_bins[0] + survival @ np.diff(in_bins)
-        return cls(lattice, smooth, float(held.sum()), steps, stepped, at_nodes)
+        crowd = cls(lattice, held @ survival, float(held.sum()), steps, stepped, np.full(len(lattice), np.nan))
+        crowd._fill(nodes, survival)
+        return crowd
 
-    @property
-    def total(self) -> float:
-        return self.smooth_total + self.stepped[0]
+    def _fill(self, nodes: Array, survival: Array) -> None:
+        above = np.array([self.smooth_total + self.stepped[0], *self.above(self.lattice.edges, ties=0), 0])
+        in_bins = (above[1:] + above[:-1]) / 2  # half of those in the same bin are above
+        self.at_nodes[nodes] = in_bins[0] + survival @ np.diff(in_bins)
 
     def above(self, values: Array, *, ties: float) -> Array:
         """The units expected above each value, with this share of those exactly at it."""
@@ -95,6 +89,11 @@ class Crowd:
         def block(mixture: Mixture) -> Array:
             places = self.lattice.place(mixture.components)
             counts = self.lattice.gather(places, self.at_nodes)
+            if (unknown := np.isnan(counts) & ~places.sharp).any():
+                nodes = self.lattice.around(places.node[unknown])
+                nodes = nodes[np.isnan(self.at_nodes[nodes])]
+                self._fill(nodes, self.lattice.survival(nodes))
+                counts = self.lattice.gather(places, self.at_nodes)
             if places.sharp.any():
                 counts[places.sharp] = self.above(mixture.components.centre[places.sharp], ties=0.5)
             return np.einsum("ij,ij->j", mixture.weights, counts)

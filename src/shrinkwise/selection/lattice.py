@@ -14,6 +14,7 @@ _FEWEST_POINTS, _MOST_POINTS = 64, 220
 _PILOT = 1500  # components whose quadrature rules place the points
 _LEVEL_STEP, _MOST_LEVELS = 0.4, 28  # in log dispersion
 _SHARP = 0.4  # a component whose sd is below this many steps between points is treated as a point mass
+_MANY, _DROPPED_BITS = 50_000, 14
 _NEGLIGIBLE = 1e-7  # a component's weight
 
 
@@ -49,9 +50,11 @@ class Lattice:
         wide = np.log(parts.dispersion[~_is_sharp(parts, points, _step(points, parts.centre))])
         return cls(parts[:0], points, wide)
 
-    def including(self, other: "Lattice") -> "Lattice":
-        """With the points of both, and levels that span both."""
-        return Lattice(self.like, np.union1d(self.points, other.points), np.append(self.span, other.span))
+    def refined(self, unit: Mixture) -> "Lattice":
+        """With close points wherever this one unit, or another that it could be confused with, may be."""
+        own, (mean, sd) = Lattice.of(unit, np.ones(1)), unit.moments()
+        near = np.clip(mean + sd * np.linspace(-8, 8, _FEWEST_POINTS), self.points[0], self.points[-1])
+        return Lattice(self.like, np.unique([*self.points, *own.points, *near]), np.append(self.span, own.span))
 
     @cached_property
     def levels(self) -> Array:
@@ -66,13 +69,39 @@ class Lattice:
         return (self.points[1:] + self.points[:-1]) / 2
 
     def place(self, components: Components) -> Places:
-        points, levels, step = self.points, self.levels, _step(self.points, components.centre)
+        points, levels, step = self.points, self.levels, self._locate(components.centre)
         across = np.clip((components.centre - points[step]) / np.diff(points)[step], 0, 1)
         height = (np.log(np.maximum(components.dispersion, 1e-300)) - levels[0]) / (levels[1] - levels[0])
         level = np.clip(height, 0, len(levels) - 1 - 1e-9)
         below = level.astype(np.intp)
         sharp = _is_sharp(components, points, step) | (height < -1)
         return Places(below * len(points) + step, across, level - below, sharp)
+
+    def _locate(self, values: Array) -> Array:
+        """`_step`, in a third of the time: the leading bits of a value's distance from the middle mostly settle it."""
+        if values.size < _MANY:
+            return _step(self.points, values)
+        middle, unit, table = self._buckets
+        step = table[((values - middle) / unit).clip(-1e30, 1e30).astype(np.float32).view(np.uint32) >> _DROPPED_BITS]
+        step[step < 0] = _step(self.points, values[step < 0])
+        return step
+
+    @cached_property
+    def _buckets(self) -> tuple[float, float, Array]:
+        """The step of each bucket of single-precision numbers, or -1 where it has several."""
+        middle, unit = self.points[len(self.points) // 2], np.median(np.diff(self.points))
+        starts = np.arange(2 ** (32 - _DROPPED_BITS), dtype=np.uint32) << _DROPPED_BITS
+        with np.errstate(invalid="ignore"):  # some patterns of bits are not numbers
+            first, last = (
+                _step(self.points, middle + unit * bits.view(np.float32).astype(float))
+                for bits in (starts, starts + (2**_DROPPED_BITS - 1))
+            )
+        return middle, unit, np.where(first == last, first, -1)
+
+    def around(self, firsts: Array) -> Array:
+        """The distinct nodes of the squares that start at these."""
+        firsts = np.flatnonzero(np.bincount(firsts, minlength=1))
+        return np.unique(firsts[:, None] + [0, 1, len(self.points), len(self.points) + 1])
 
     def spread(self, places: Places, mass: Array) -> Array:
         """The mass at each node, when that of each component is shared between the four around it."""

@@ -34,8 +34,12 @@ class League:
         return Sample.of(self.posterior, self.counts)
 
     @cached_property
+    def lattice(self) -> Lattice:
+        return Lattice.of(self.sample.mixture, self.sample.counts)
+
+    @cached_property
     def crowd(self) -> Crowd:
-        return Crowd.of(Lattice.of(self.sample.mixture, self.sample.counts), self.sample, self.sample)
+        return Crowd.of(self.lattice, self.sample.mixture, self.sample.counts)
 
     @cached_property
     def expected(self) -> Array:
@@ -49,7 +53,7 @@ class League:
         ranks = np.array([self.crowd.above(high, ties=0) + 1 - tail, self.crowd.above(low, ties=1) + tail])
         ranks = np.clip(ranks, 1, total)
         ends = np.array([high, low])
-        points = np.sort(ends, axis=None) if ends.size < _FEW_ENDS else self.crowd.lattice.points
+        points = np.sort(ends, axis=None) if ends.size < _FEW_ENDS else self.lattice.points
         share = np.interp(ends, points, doubt_per_unit(self.sample, points))
         variance = share * (ranks - 1) * (total - ranks) / max(total - 1, 1) + self.sample.error(ranks) ** 2
         reach = np.sqrt((ranks - self.expected) ** 2 + special.ndtri(tail) ** 2 * variance)
@@ -102,10 +106,8 @@ class Ranks:
         if row not in rows:
             raise InputError("The row to beat has no data.")
         league, rival = self._league(rows), self.posterior.mixture(np.array([row]))
-        sample, chances = league.sample, np.full(len(self.rows), np.nan)
-        # The lattice must be fine wherever the rival may be.
-        lattice = Lattice.of(sample.mixture, sample.counts).including(Lattice.of(rival, np.ones(1)))
-        above = Crowd.of(lattice, Sample(rival, np.ones(1), is_whole=True), sample).expected_above(league.posterior)
+        chances = np.full(len(self.rows), np.nan)
+        above = Crowd.of(league.lattice.refined(rival), rival, np.ones(1)).expected_above(league.posterior)
         chances[rows] = np.clip(above if self.lower_is_better else 1 - above, 0, 1)
         chances[row] = 0.5
         return chances

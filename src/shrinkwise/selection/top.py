@@ -1,8 +1,8 @@
 """The chance of being among the k highest, or lowest.
 
 Lower a threshold past the k-th place. A unit is in the top k if, at the moment the threshold passes its value, fewer
-than k others are above. The number of others is a sum of independent trials, for which a binomial with the same
-mean and variance stands in.
+than k others are above. The number of others is a sum of independent trials, for which a shifted binomial with the
+same first three moments stands in.
 """
 
 import numpy as np
@@ -23,13 +23,9 @@ def chance_in_top(
     posterior: MixturePosterior, counts: Array, sample: Sample, crowd: Crowd, k: int, *, lowest: bool
 ) -> Array:
     """Each row stands for `counts` units. Ties are broken at random."""
-    total = counts.sum()
-    if k >= total:
+    if k >= (total := counts.sum()):
         return np.ones(len(posterior))
-    near = crowd.thresholds(np.array([total - k if lowest else k]) + np.array([-0.5, 0.5]))
-    doubt = doubt_per_unit(sample, near).max()
-    reach = 4 * np.sqrt(doubt * min(k, total - k)) + 2 + 2 * doubt + _SLACK * min(k, total - k)
-    depths = np.linspace(np.sqrt(max(k - reach, 0.002)), np.sqrt(min(k + reach, total - 0.002)), _THRESHOLDS) ** 2
+    depths = _depths(sample, crowd, k, lowest=lowest)
     thresholds = crowd.thresholds(total - depths)[::-1] if lowest else crowd.thresholds(depths)
 
     def passed(rows: MixturePosterior, at: Array) -> Array:
@@ -40,21 +36,36 @@ def chance_in_top(
     close = np.sort(np.argsort(first - last, kind="stable")[:_CONTENDERS])
     rest = counts.copy()
     rest[close] = 0
-    expected = crowd.above(thresholds, ties=0)
-    progress = (expected - expected[0]) / (expected[-1] - expected[0] or 1)
     # Before the first threshold nobody has passed, and after the last everybody has.
     path = np.vstack([np.zeros(len(close)), passed(posterior.take(close), thresholds), np.ones(len(close))])
-    others = np.array([np.ones(len(first)), first, last - first])
+    # Any other row's chance of having passed is `blend` @ `ends`.
+    ends, expected = np.array([np.ones(len(first)), first, last - first]), crowd.above(thresholds, ties=0)
+    progress = (expected - expected[0]) / (expected[-1] - expected[0] or 1)
     blend = np.vstack([[0, 0, 0], np.column_stack([0 * progress, 1 + 0 * progress, progress]), [1, 0, 0]])
 
-    path, blend = _even_steps(path @ counts[close] + blend @ (others @ rest), depths, path, blend)
-    during, blended = (path[1:] + path[:-1]) / 2, (blend[1:] + blend[:-1]) / 2
-    mean = during @ counts[close] + blended @ (others @ rest)
-    squares = during**2 @ counts[close] + ((blended @ ((others * rest) @ others.T)) * blended).sum(axis=1)
-    chances = (_fewer_than(k, mean, squares) @ np.diff(blend, axis=0)) @ others
-    without_own = _fewer_than(k, mean[:, None] - during, squares[:, None] - during**2)
-    chances[close] = (without_own * np.diff(path, axis=0)).sum(axis=0)
+    path, blend = _even_steps(path @ counts[close] + blend @ (ends @ rest), depths, path, blend)
+    powers = ((path[1:] + path[:-1]) / 2) ** np.arange(1, 4)[:, None, None]
+    sums = powers @ counts[close] + _power_sums((blend[1:] + blend[:-1]) / 2, ends, rest)
+    chances = (_fewer_than(k, *sums) @ np.diff(blend, axis=0)) @ ends
+    chances[close] = (_fewer_than(k, *(sums[..., None] - powers)) * np.diff(path, axis=0)).sum(axis=0)
     return np.clip(chances, 0, 1)
+
+
+def _depths(sample: Sample, crowd: Crowd, k: int, *, lowest: bool) -> Array:
+    """The expected numbers of units past the thresholds at which the k-th place may fall."""
+    total = sample.counts.sum()
+    near = crowd.thresholds((total - k if lowest else k) + np.array([-0.5, 0.5]))
+    doubt, nearer_end = doubt_per_unit(sample, near).max(), min(k, total - k)
+    reach = 4 * np.sqrt(doubt * nearer_end) + 2 + 2 * doubt + _SLACK * nearer_end
+    return np.linspace(*np.sqrt(np.clip([k - reach, k + reach], 0.002, total - 0.002)), _THRESHOLDS) ** 2
+
+
+def _power_sums(blend: Array, ends: Array, counts: Array) -> Array:
+    """The sums over units of (blend @ ends) ** 1, 2 and 3, without forming that matrix. The first of `ends` is 1."""
+    products = np.array([(ends * (counts * end)) @ ends.T for end in ends])
+    one = np.broadcast_to([1.0, 0, 0], blend.shape)
+    factors = [(blend, one, one), (blend, blend, one), (blend, blend, blend)]
+    return np.array([np.einsum("ijk,si,sj,sk->s", products, *three) for three in factors])
 
 
 def _even_steps(counts: Array, depths: Array, *paths: Array) -> list[Array]:
@@ -66,8 +77,10 @@ def _even_steps(counts: Array, depths: Array, *paths: Array) -> list[Array]:
     return [path[before] + (at - before)[:, None] * (path[before + 1] - path[before]) for path in paths]
 
 
-def _fewer_than(k: int, mean: Array, squares: Array) -> Array:
-    """The chance of fewer than k successes, in trials whose chances and squared chances have these sums."""
-    mean = np.maximum(mean, 1e-12)
-    chance = np.clip(squares / mean, 1e-9, 1 - 1e-9)
-    return special.betainc(np.maximum(mean / chance - (k - 1), 1e-300), k, 1 - chance)
+def _fewer_than(k: int, mean: Array, squares: Array, cubes: Array) -> Array:
+    """The chance of fewer than k successes, in trials whose chances have these sums of powers."""
+    variance = np.maximum(mean - squares, 1e-9)
+    chance = np.clip((squares - cubes) / variance, 1e-6, 1 - 1e-6)
+    trials = variance / (chance * (1 - chance))
+    needed = k - (mean - trials * chance)
+    return special.betainc(np.maximum(trials - needed + 1, 1e-100), np.maximum(needed, 1e-200), 1 - chance)
