@@ -54,7 +54,7 @@ def student_prior(rng):
     se = np.exp(rng.normal(0, 0.5, UNITS))
     value = rng.normal(rng.standard_t(DF, UNITS), se)
     ours, means = timed(lambda: sw.update(sw.Estimates(value, se), stats.t(DF)).mean())
-    for name, density, count, target in (("scipy.stats", scipy_density, 100, 100), ("math", math_density, UNITS, 1)):
+    for name, density, count, target in (("scipy.stats", scipy_density, 50, 100), ("math", math_density, UNITS, 1)):
         peer, answers = looped(partial(loop_mean, density), value, se, count)
         accuracy = f"differ by at most {np.abs(means[:count] - answers).max():.0e}"
         yield Result("Means under a Student-t prior, 10,000 units", ours, f"quad loop, {name}", peer, target, accuracy)
@@ -67,7 +67,7 @@ def student_prior(rng):
     for shape, (loss, twin) in losses.items():
         ours, actions = timed(partial(post.decide, loss))
         accuracy = f"within {(np.abs(actions - post.decide(twin)) / post.sd()).max():.0e} sd of the built-in loss"
-        for name, density, count, target in (("scipy.stats", scipy_density, 8, 100), ("math", math_density, 500, None)):
+        for name, density, count, target in (("scipy.stats", scipy_density, 5, 100), ("math", math_density, 300, None)):
             peer, _ = looped(partial(loop_action, density, loss), value, se, count)
             work = f"A {shape} function as loss, 10,000 units"
             yield Result(work, ours, f"minimize_scalar and quad loop, {name}", peer, target, accuracy)

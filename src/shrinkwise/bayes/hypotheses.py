@@ -41,6 +41,9 @@ class Hypotheses(MixturePosterior):
         more = [f"  and {plural(self.width - _SHOWN, 'other')}"] * (self.width > _SHOWN)
         return "\n".join(["Posterior chance of each hypothesis", *lines, *more])
 
+    def _repr_html_(self) -> Any:
+        return None  # a notebook then shows the text
+
     @cached_property
     def log_chances(self) -> Array:
         return special.log_softmax(self.log_prior + self.log_likelihood)

@@ -1,7 +1,7 @@
 """The conjugate priors, and the ways to state them. Each has the methods of a `Posterior`, for checking it."""
 
 from collections.abc import Callable, Mapping
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import special
@@ -42,6 +42,9 @@ class _Named(Stated):
     def _parameter(self, position: int) -> Array | float:
         values = self.parameters[position]
         return values.item() if len(values) == 1 else values
+
+    def _repr_html_(self) -> Any:
+        return None  # a notebook then shows the text
 
     def __repr__(self) -> str:
         if len(self) != 1:

@@ -65,10 +65,9 @@ class MixtureBlock:
             spread = np.sqrt((weights * (width**2 + (centre - middle) ** 2)).sum(axis=0))
             marks.append(middle + spread * np.linspace(-2.5, 2.5, count // 2)[:, None])
         if self.mixture.components.dispersion.any() and len(weights) > 1:
-            modes, kept = self.mixture.components.mode(), max(count // 4, 3)
-            tallest, heaviest = (np.argsort(-key, axis=0)[:kept] for key in (weights / width, weights))
-            marks.append(np.take_along_axis(modes, tallest, axis=0))
-            marks += [np.take_along_axis(centre + side * width, heaviest, axis=0) for side in (-1, 0, 1)]
+            for key in (weights / width, weights):
+                chosen = np.argsort(-key, axis=0)[: max(count // 4, 3)]
+                marks.append(np.take_along_axis(self.mixture.components.mode(), chosen, axis=0))
         return np.clip(np.vstack(marks), *self.mixture.components.support)
 
     def _apply(self, function: Callable[[Mixture, Array], Array], points: Array, units: Array) -> Array:
