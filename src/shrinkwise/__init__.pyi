@@ -4,6 +4,7 @@ from . import priors as priors
 from .api.compare import compare as compare
 from .api.experiments import experiments as experiments
 from .api.fit import Fit as Fit
+from .api.risk import risk as risk
 from .api.saving import load as load
 from .api.shrink import shrink as shrink
 from .bayes.update import update as update
@@ -16,7 +17,6 @@ from .empirical.tweedie import tweedie as tweedie
 from .frequentist.bootstrap import bootstrap as bootstrap
 from .frequentist.multivariate_normal import MultivariateNormal as MultivariateNormal
 from .frequentist.neyman import neyman as neyman
-from .frequentist.risk import risk as risk
 from .observations.counts import Counts as Counts
 from .observations.estimates import Estimates as Estimates
 from .observations.likelihood import Likelihood as Likelihood

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -58,6 +59,12 @@ class Assembled(MixturePosterior):
 
     def mode(self) -> Array:
         return self._gathered(lambda part: part.mode())
+
+    def map_rules(self, work: Any, *, leading: tuple[int, ...] = ()) -> Array:
+        return self._gathered(lambda part: part.map_rules(work, leading=leading))
+
+    def log_mgf(self, s: float) -> Array:
+        return self._gathered(lambda part: part.log_mgf(s))
 
     def _quantile(self, q: Array) -> Array:
         if q.shape[-1:] in ((), (1,)):

@@ -106,10 +106,8 @@ class Components(ABC):
         centre, dispersion = np.broadcast_arrays(self.centre, self.dispersion)
         return replace(self, centre=centre[index], dispersion=dispersion[index])
 
-    def flattened(self) -> Self:
-        """With the first two axes joined."""
+    def reshaped(self, shape: tuple[int, ...]) -> Self:
         centre, dispersion = np.broadcast_arrays(self.centre, self.dispersion)
-        shape = (centre.shape[0] * centre.shape[1], *centre.shape[2:])
         return replace(self, centre=centre.reshape(shape), dispersion=dispersion.reshape(shape))
 
 

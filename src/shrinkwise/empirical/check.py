@@ -110,7 +110,10 @@ def _residuals(model: Model, table: Table, like: Measured, copies: int, rng: np.
     if like.seen:
         simulated = simulate_seen(model.ensemble, model.sizes, readings, like.seen, copies, rng)
     else:
-        simulated = np.clip(readings.simulate(priors.sample(copies, rng), rng), *like.scale.bounds or (-np.inf, np.inf))
+        simulated = readings.simulate(priors.sample(copies, rng), rng)
+    if like.scale.bounds:  # ratings are bounded, and usually rounded
+        digits = next((d for d in range(3) if np.allclose(readings.raw, readings.raw.round(d), rtol=1e-9)), 12)
+        simulated = np.clip(simulated.round(digits), *like.scale.bounds)
     mean, sd = priors.moments
     predictive_sd = np.sqrt(1 / readings.precision + sd**2 / readings.family.slope(mean))
     return (readings.stabilise(np.vstack([readings.raw, simulated])) - readings.stabilise(mean)) / predictive_sd

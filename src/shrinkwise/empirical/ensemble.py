@@ -105,7 +105,7 @@ class Ensemble:
         each, owned = joint.sum(axis=0) * within, len(runs)
         ratio = probability / (self._run_sums(each[:owned]) + each[owned:].sum(axis=0))
         factors = np.vstack([ratio[runs], np.broadcast_to(ratio.sum(axis=0), each[owned:].shape)]) * within
-        return Mixture((joint * factors).reshape(shape), updated.flattened())
+        return Mixture((joint * factors).reshape(shape), updated.reshaped((shape[0], -1)))
 
     @cached_property
     def _runs(self) -> tuple[Array, Array, Array]:

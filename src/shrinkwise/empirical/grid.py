@@ -30,11 +30,11 @@ class Grid:
     def covering(cls, problem: Problem, base: Ensemble, bandwidth: float = 0.0) -> "Grid":
         """For the rows as they stand once the trends of `base` and the offsets are taken out."""
         origin, values, noise, blurred = _positions(problem, base)
-        steps = _steps(values, np.maximum(noise * np.where(blurred, 2, 0.6), 0.6 * bandwidth))
+        steps = _steps(values, np.maximum(2 * noise * blurred, 0.5 * bandwidth or 0.6 * noise))
         rounded = np.rint(values / steps) * steps
-        # Discrete data pile up on a few values, between which the prior may lie.
-        between = np.linspace(values[0], values[-1], 33)
-        between = between[(np.abs(between[:, None] - values) < 2 * noise).any(axis=1)] if len(values) < 200 else []
+        # Few or discrete values leave gaps in which the prior may lie.
+        between = np.linspace(values[0], values[-1], 81)
+        between = between[(np.abs(between[:, None] - values) < 2 * noise).any(axis=1)] if len(values) < 600 else []
         points = np.unique(np.concatenate([rounded, between, problem.cells.readings.unseen() - origin]))
 
         width, sharp = np.full(len(points), float(bandwidth)), blurred | (steps > 3 * noise)

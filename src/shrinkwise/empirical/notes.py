@@ -82,7 +82,7 @@ def row_notes(prior: Prior, observations: Measured, table: Table) -> list[tuple[
         groups = prior.pooled.effects.groups if prior.pooled.effects else None
         known = groups.index if groups else dict.fromkeys(prior.own, 0)
         pooled = np.ones(len(table), bool) if table.by is None else table.by.positions(known) < 0
-        found.append((pooled, f"{'unseen' if groups else 'unseen or tiny'} group: given the pooled prior"))
+        found.append((pooled, "unseen or nearly empty group: given the pooled prior"))
         if table.by is not None:
             found.append((_unlabelled(table.by) & ~pooled, f"missing {table.by.name}: taken as a group of its own"))
     return [(mask, note) for mask, note in found if mask.any()]

@@ -32,7 +32,8 @@ class Estimates(Measured):
         cause = "Is it the log of 0, or a ratio over 0? Give such rows as missing."
         refuse((np.abs(value) > LARGEST) & (se < np.inf), f"'{value_name}' is infinite or beyond 1e100", value, cause)
         value_or_0, se_or_0 = zero_unless(usable := np.isfinite(value) & (se < LARGEST), value, se)
-        precision = usable / np.maximum(se_or_0**2, 1 / EXACT)
+        precision = np.square(se_or_0)
+        np.divide(usable, np.maximum(precision, 1 / EXACT, out=precision), out=precision)
         readings = NormalReadings(value_or_0, precision)
         if df is not None:
             df = rest[0]

@@ -93,7 +93,7 @@ class Readings(ABC):
         shape = (log_joint.shape[0] * log_joint.shape[1], len(self))
         with np.errstate(divide="ignore"):
             shares, _ = normalised((log_joint + np.log(weights)).reshape(shape))
-        return Mixture(shares, updated.flattened())
+        return Mixture(shares, updated.reshaped((len(shares), -1)))
 
     def unseen(self) -> Array:
         """True values, on the stable scale, that a grid should offer though no row could lie there."""
@@ -111,4 +111,6 @@ class Readings(ABC):
 
 def rate(count: Array, size: Array) -> Array:
     """count / size, and 0 where there is no size."""
+    if size.all():
+        return count / size
     return np.divide(count, size, out=np.zeros(np.shape(size)), where=size > 0)

@@ -42,7 +42,7 @@ class Auto(Family):
 
     def cell_coarseness(self, rows: float) -> float:
         """Binning need only be finer than the table's own sampling noise."""
-        return 0.0 if rows <= 120 else float(np.clip((100_000 / rows) ** 0.2, 1.3, 2.5))
+        return 0.0 if rows <= 120 else float(np.clip(1.3 * (100_000 / rows) ** 0.17, 0.65, 2.5))
 
     def fit(self, problem: Problem, size_trend: bool | None) -> Ensemble:
         rows, frame = problem.cells.total, problem.frame

@@ -100,8 +100,8 @@ def _covering(problem: Problem, base: Ensemble) -> Ensemble:
     beyond_noise = np.abs(away) > np.sqrt(2 * np.log(cells.total + 1)) * noise
     spanned = np.concatenate([bulk, away[beyond_noise], readings.unseen() - centre])
     spanned = np.clip(spanned, *(readings.stabilise(np.array(family.support)) - centre))
-    edges = np.linspace(*np.arcsinh(np.array([spanned.min(), spanned.max()]) / (_REACH * sd)), _POINTS + 1)
-    edges = centre + _REACH * sd * np.sinh(edges)
+    first, last = np.arcsinh(np.array([spanned.min(), spanned.max()]) / (_REACH * sd))
+    edges = centre + _REACH * sd * np.sinh(np.linspace(first, last, _POINTS + 1))
     return Grid((edges[1:] + edges[:-1]) / 2, np.diff(edges), 0.6 * np.diff(edges)).offered(base, readings)
 
 

@@ -111,7 +111,7 @@ def _slab(problem: Problem, spike: Ensemble) -> Ensemble:
     readings, family = problem.cells.readings, problem.cells.readings.family
     null = family.unlink(spike.location)
     origin, (low, high) = readings.stabilise(null), readings.stabilise(np.array(family.support))
-    nearest = _NEAREST / np.sqrt(quantiles(readings.precision, problem.cells.counts, 0.9))
+    nearest = _NEAREST / float(quantiles(readings.precision, problem.cells.counts, 0.9)) ** 0.5
     farthest = max(np.abs(readings.stabilise(readings.raw) - origin).max(), 2 * nearest)
     steps = min(_MOST_STEPS, 2 + int(np.log(farthest / nearest) / np.log(_STEP)))
     distances = np.geomspace(nearest, farthest, steps)

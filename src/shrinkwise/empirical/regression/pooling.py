@@ -11,14 +11,15 @@ _SCALE_STEP, _MOST_SCALES = 0.3, 50  # of the grid of log sds that a group might
 _SCALE_SPREADS = np.array([0.01, 0.12, 0.2, 0.3, 0.45, 0.7, 1.1, 1.8, 3, 6])  # of those log sds among groups
 
 
-def pooled_shares(estimates: Array, variances: Array, *, sparse: bool) -> tuple[Array, float]:
+def pooled_shares(estimates: Array, variances: Array, *, usual: float | None) -> tuple[Array, float]:
     """The share of each estimate that its posterior mean keeps, and the variance among the true effects.
 
-    Effects are normal about 0, with an sd that is averaged over. If `sparse`, an unknown part of them are 0.
+    Effects are normal about 0, with an sd that is averaged over. It is half-Cauchy, with a scale set by the
+    `usual` variance. Without one, it is log-uniform, and an unknown part of the effects are exactly 0.
     """
     if len(estimates) == 0:
         return estimates, 0.0
-    typical = np.sqrt(np.median(variances))
+    sparse, typical = usual is None, np.sqrt(np.median(variances))
     largest = max(np.abs(estimates).max(), typical)
     real = _REAL_SHARES[:, None, None] if sparse else np.ones((1, 1, 1))
     least = typical * (1.5 if sparse else 0.3 / len(estimates) ** 0.25)
@@ -30,7 +31,7 @@ def pooled_shares(estimates: Array, variances: Array, *, sparse: bool) -> tuple[
     evidence = (either - log_ratio).sum(axis=-1) - 0.5 * (
         estimates**2 / (sds**2 + variances) + np.log(sds**2 + variances)
     ).sum(axis=-1)
-    belief = np.zeros(len(sds)) if sparse else np.log(sds / (1 + (sds / largest) ** 2))[:, 0]
+    belief = 0 if usual is None else np.log(sds / (1 + sds**2 / (usual / 2 + typical**2)))[:, 0]
     chance = normalised((evidence + belief).ravel())[0].reshape(evidence.shape)
     shares = np.einsum("rs,rsk->k", chance, np.exp(np.log(real) + log_ratio - either) * kept)
     return shares, float(chance.sum(axis=0) @ sds[:, 0] ** 2)
