@@ -39,7 +39,7 @@ def draw_prior(view: View, ax: Axes) -> None:
     rows = np.flatnonzero(view.has_data)
     raw, weights = view.linear(view.raw[rows]), view.weights(rows)
     edges = _bin_edges(view.linear(view.raw[view.sample]), weights.sum())
-    bars = np.histogram(raw, edges, weights=weights)[0] / weights.sum() / np.diff(edges)
+    bars = np.histogram(raw, len(edges) - 1, (edges[0], edges[-1]), weights=weights)[0] / weights.sum() / np.diff(edges)
     priors = view.priors(_representatives(view))
     low, high = np.median(_linear_quantiles(view, priors, 0.02), axis=1)
     ends = min(edges[0], low), max(edges[-1], high)

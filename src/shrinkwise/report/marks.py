@@ -25,9 +25,13 @@ def thinned(usable: Array, *columns: Array) -> Array:
     rows = np.flatnonzero(usable)
     if len(rows) <= MOST_POINTS:
         return rows
-    ends = [np.argpartition(column[rows], [_EXTREMES, -_EXTREMES]) for column in columns]
-    sample = np.random.default_rng(0).choice(len(rows), MOST_POINTS, replace=False)
-    return rows[np.unique(np.concatenate([sample, *(np.r_[end[:_EXTREMES], end[-_EXTREMES:]] for end in ends)]))]
+    sample = np.random.default_rng(0).choice(rows, MOST_POINTS, replace=False)
+    chosen = [sample]
+    for column in columns:
+        beyond = np.flatnonzero(usable & outside(column, (column[sample].min(), column[sample].max())))
+        ordered = beyond[np.argsort(column[beyond], kind="stable")]
+        chosen += [ordered[:_EXTREMES], ordered[-_EXTREMES:]]
+    return np.unique(np.concatenate(chosen))
 
 
 def density(points: int) -> dict[str, Any]:
