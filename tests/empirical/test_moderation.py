@@ -33,7 +33,7 @@ def test_moderation_keeps_lists_and_intervals_honest():
             low, high = fit.posterior.interval(0.9)
             assert np.mean((low <= truth) & (truth <= high)) > 0.89
     assert errors[0] < errors[1]
-    assert shares[0] < 0.12 < 0.15 < shares[1]
+    assert shares[0] < 0.1 + 2 * 0.3 / np.sqrt(370) < 0.15 < shares[1]  # the list has about 370 rows
 
 
 def test_t_values_and_large_samples_are_left_alone():

@@ -87,7 +87,7 @@ class Marginal:
         high = ordered[-1 - _STRAYS] if rows - last >= _TAIL_ROWS else axis.high
         # That little lies beyond the last value is evidence too, without which a small table's tails turn up.
         middles, counts, widths = _histogram(ordered, axis, low, high, margin=_MARGIN * sd / np.sqrt(rows))
-        inner = (middles > axis.squeezed(low)) & (middles < axis.squeezed(high))
+        inner = np.abs(axis.stretched(middles) - (low + high) / 2) < (high - low) / 2
         splines = [NaturalSpline(_knots(axis, df, middles[inner], counts[inner])) for df in choices]
         offset = np.log(rows * widths)
         fits = [PoissonFit.of(np.column_stack([np.ones(len(middles)), s(middles)]), counts, offset) for s in splines]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Final
 
 import numpy as np
 from scipy import special
@@ -15,6 +16,7 @@ from shrinkwise.selection.lattice import Lattice
 _GROWTH = 1.002  # from either end of the order, a sampled row stands for this share of those before it
 _WHOLE = 6000  # rows that are not sampled
 _VARIANCE_ROWS = 3000
+_SIDES: Final = ("left", "right")
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,10 +80,8 @@ class Crowd:
         edges, points = self.lattice.edges, self.lattice.points
         ends = 2 * points[0] - edges[0], 2 * points[-1] - edges[-1]
         smooth = np.interp(values, [ends[0], *edges, ends[1]], [self.smooth_total, *self.smooth, 0])
-        shares = {"left": ties, "right": 1 - ties}
-        return smooth + sum(
-            share * self.stepped[np.searchsorted(self.steps, values, side)] for side, share in shares.items() if share
-        )  # type: ignore[call-overload]
+        at_least, beyond = (self.stepped[np.searchsorted(self.steps, values, side)] for side in _SIDES)
+        return smooth + beyond + ties * (at_least - beyond)
 
     def expected_above(self, posterior: MixturePosterior) -> Array:
         """The units expected above each row's true value, counting ties as half."""

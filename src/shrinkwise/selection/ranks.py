@@ -14,10 +14,12 @@ from shrinkwise.common.wording import plural
 from shrinkwise.distributions.mixture_posterior import MixturePosterior
 from shrinkwise.empirical.model import Table
 from shrinkwise.empirical.prior import rows_by_code
+from shrinkwise.selection.blocks import take
 from shrinkwise.selection.crowd import Crowd, Sample, doubt_per_unit
 from shrinkwise.selection.lattice import Lattice
 from shrinkwise.selection.top import chance_in_top
 
+_UNRESOLVED = 5.0  # a table of this many rows, squared, gets half the stated chance in each tail
 _FEW_ENDS = 1000  # of intervals, at each of which the doubt about the other rows is worked out
 
 
@@ -47,9 +49,14 @@ class League:
         return np.clip(self.crowd.expected_above(self.posterior) + 0.5, 1, max(self.counts.sum(), 1))
 
     def interval(self, level: float) -> Array:
-        """The ranks of the ends of a row's own interval, widened for the doubt about the other rows."""
-        tail, total = (1 - level) / 2, max(self.counts.sum(), 1)
-        low, high = self.posterior.interval(level)
+        """The ranks of the ends of a row's own interval, widened for the doubt about the other rows.
+
+        Ranks depend on detail in the prior, such as clumps of near ties, that a table cannot resolve. The tails
+        are thinned to allow for that, by less as the table grows.
+        """
+        total = max(self.counts.sum(), 1)
+        tail = (1 - level) / 2 / (1 + _UNRESOLVED / np.sqrt(total))
+        low, high = self.posterior.interval(1 - 2 * tail)
         ranks = np.array([self.crowd.above(high, ties=0) + 1 - tail, self.crowd.above(low, ties=1) + tail])
         ranks = np.clip(ranks, 1, total)
         ends = np.array([high, low])
@@ -123,7 +130,7 @@ class Ranks:
 
     def _league(self, rows: Array) -> League:
         counts = np.ones(len(rows)) if self.rows.counts is None else np.maximum(self.rows.counts[rows], 1e-12)
-        return League(rows, self.posterior if len(rows) == len(self.rows) else self.posterior.take(rows), counts)
+        return League(rows, self.posterior if len(rows) == len(self.rows) else take(self.posterior, rows), counts)
 
     def _each(self, summary: Callable[[League], Array], shape: tuple[int, ...] = ()) -> Array:
         results = np.full((*shape, len(self.rows)), np.nan)

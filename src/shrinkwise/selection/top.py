@@ -11,7 +11,7 @@ from scipy import special
 from shrinkwise.common.arrays import Array
 from shrinkwise.distributions.mixture import Mixture
 from shrinkwise.distributions.mixture_posterior import MixturePosterior
-from shrinkwise.selection.blocks import summarise
+from shrinkwise.selection.blocks import summarise, take
 from shrinkwise.selection.crowd import Crowd, Sample, doubt_per_unit
 
 _THRESHOLDS, _MOMENTS = 32, 128  # where posteriors are evaluated, and the finer steps between
@@ -37,7 +37,7 @@ def chance_in_top(
     rest = counts.copy()
     rest[close] = 0
     # Before the first threshold nobody has passed, and after the last everybody has.
-    path = np.vstack([np.zeros(len(close)), passed(posterior.take(close), thresholds), np.ones(len(close))])
+    path = np.vstack([np.zeros(len(close)), passed(take(posterior, close), thresholds), np.ones(len(close))])
     # Any other row's chance of having passed is `blend` @ `ends`.
     ends, expected = np.array([np.ones(len(first)), first, last - first]), crowd.above(thresholds, ties=0)
     progress = (expected - expected[0]) / (expected[-1] - expected[0] or 1)
@@ -57,7 +57,8 @@ def _depths(sample: Sample, crowd: Crowd, k: int, *, lowest: bool) -> Array:
     near = crowd.thresholds((total - k if lowest else k) + np.array([-0.5, 0.5]))
     doubt, nearer_end = doubt_per_unit(sample, near).max(), min(k, total - k)
     reach = 4 * np.sqrt(doubt * nearer_end) + 2 + 2 * doubt + _SLACK * nearer_end
-    return np.linspace(*np.sqrt(np.clip([k - reach, k + reach], 0.002, total - 0.002)), _THRESHOLDS) ** 2
+    least, most = np.sqrt(np.clip([k - reach, k + reach], 0.002, total - 0.002))
+    return np.linspace(least, most, _THRESHOLDS) ** 2
 
 
 def _power_sums(blend: Array, ends: Array, counts: Array) -> Array:
