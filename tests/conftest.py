@@ -1,7 +1,9 @@
+import os
 from pathlib import Path
 
 import pytest
 
+os.environ.setdefault("MPLBACKEND", "Agg")
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
@@ -11,3 +13,12 @@ def data():
     if not SHARED.is_dir():
         pytest.skip("the shared data sets are absent")
     return SHARED / "data"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Where everything is meant to be at hand, a skipped test is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("SHRINKWISE_NO_SKIPS"):
+        report.outcome = "failed"
+    return report

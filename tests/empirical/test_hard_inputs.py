@@ -189,6 +189,11 @@ def test_an_se_computed_from_the_value_is_no_trend(trials):
     assert np.ptp(fit.prior.at(size=[0.01, 0.06]).mean()) == 0
 
 
+def test_rounded_values_do_not_pass_for_a_source_of_the_se():
+    order = np.argsort(SE)
+    assert not says(sw.shrink(sw.Estimates(VALUE.round()[order], SE[order])), "computed from the values")
+
+
 @every_family
 def test_less_spread_than_noise(family):
     for observations, centre in ((sw.Proportions([10] * 50, 20), 0.5), (sw.Counts([4, 5, 6] * 17), 5)):

@@ -16,8 +16,8 @@ from shrinkwise.common.wording import plural
 from shrinkwise.distributions.mixture_posterior import MixturePosterior
 from shrinkwise.empirical.check import Check, check
 from shrinkwise.empirical.model import Table
-from shrinkwise.empirical.notes import row_notes, tally_notes
 from shrinkwise.empirical.prior import Prior
+from shrinkwise.empirical.row_notes import row_notes, tally_notes
 from shrinkwise.empirical.truncation import log_chance_seen
 from shrinkwise.observations.measured import Measured
 from shrinkwise.observations.ratings import Ratings

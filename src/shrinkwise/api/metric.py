@@ -108,7 +108,7 @@ class Metric:
         centre, spread = np.full((2, len(self.pairs.group)), np.nan)
         if len(shared):
             low, centre[shared], high = self._priors.take(shared).quantile(_TWO_SDS)
-            mean, sd = self.fit.posterior.take(shared).moments  # type: ignore[attr-defined]
+            mean, sd = self.fit.posterior.take(shared).moments
             floor = np.maximum((high - low) / 4, _NARROWEST * self.contrasts.se[shared])
             spread[shared] = np.maximum(floor, np.hypot(mean - centre[shared], sd) / _OUTLYING)
         return Siblings(self.contrasts, self.pairs.group, centre, spread)

@@ -26,7 +26,7 @@ def numbers(values: ArrayLike, argument: str) -> Array:
     """A read-only float copy of one column. Missing values become NaN."""
     name = name_of(values, argument)
     if np.ma.isMaskedArray(values):
-        values = values.astype(float).filled(np.nan)
+        values = np.ma.filled(values.astype(float), np.nan)
     try:
         array = np.array(values, dtype=float, ndmin=1)
     except (TypeError, ValueError):

@@ -34,3 +34,8 @@ def one_line(text: object, longest: int) -> str:
     """A user's text without control characters, and cut short if it is long."""
     line = _UNPRINTABLE.sub(" ", str(text)[: longest + 1])
     return line if len(line) <= longest else f"{line[: longest - 1]}…"
+
+
+def telling_digits(value: float, spread: float) -> int:
+    """The significant digits that show a value to about a hundredth of a spread."""
+    return min(max(int(2 + math.log10(abs(value) / spread + 1)), 3), 12) if spread > 0 else 4

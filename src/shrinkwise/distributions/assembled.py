@@ -78,6 +78,6 @@ class Assembled(MixturePosterior):
         """For each part that has some of `rows`: their places among `rows`, the part, and their places in it."""
         index, starts = self.index[rows], np.cumsum([0, *map(len, self.parts)])
         owner = np.searchsorted(starts, index, side="right") - 1
-        for part in np.flatnonzero(np.bincount(owner)) if len(owner) else [0]:
+        for part in np.flatnonzero(np.bincount(owner)).tolist() or [0]:
             places = np.flatnonzero(owner == part)
             yield places, self.parts[part], index[places] - starts[part]

@@ -32,6 +32,9 @@ class MixturePosterior(Posterior):
     def mixture(self, rows: Rows) -> Mixture:
         """The mixture of the units at these positions."""
 
+    @abstractmethod
+    def take(self, rows: Rows) -> "MixturePosterior": ...
+
     def map_blocks(self, work: Callable[[Mixture, slice], Array], *, cost: int = 1) -> Array:
         """Join `work` over blocks of units along its last axis. `cost` is its memory for each component."""
         parts = blocks(len(self), BLOCK // (self.width * cost))

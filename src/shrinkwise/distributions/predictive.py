@@ -66,7 +66,7 @@ class Widened(MixturePosterior):
         return self.parent.width
 
     def take(self, rows: Rows) -> "Widened":
-        return Widened(self.parent.take(rows), self.se[rows])  # type: ignore[arg-type]
+        return Widened(self.parent.take(rows), self.se[rows])
 
     def mixture(self, rows: Rows) -> Mixture:
         mixture = self.parent.mixture(rows)

@@ -61,7 +61,7 @@ def _newton(mixture: Mixture, q: Array, start: Array | None, *, rough: bool) -> 
     """Solve logit cdf = logit q, which is nearly linear in the link of t, over the components that matter."""
     family, target = mixture.components, special.logit(q)
     low, high, position, scale = _bracket(mixture, q)
-    matters, below = mixture.weights > (_ROUGHLY_NEGLIGIBLE if rough else _NEGLIGIBLE) * np.minimum(q, 1 - q), 0.0
+    matters, below = mixture.weights > (_ROUGHLY_NEGLIGIBLE if rough else _NEGLIGIBLE) * np.minimum(q, 1 - q), 0 * q
     if rough and len(matters) > _MANY:
         least, most, matters, below = _nearby(mixture, q, matters)
         low, high = np.fmax(low, family.link(least)), np.fmin(high, family.link(most))

@@ -24,6 +24,7 @@ _VALUE_BINS = 100  # very precise rows get bins so wide that about this many hol
 _TAIL_BINS = 15  # beyond the 1% and 99% points, bins widen by a factor e in this many
 _OFFSET_STEP, _SCALE_STEP, _DF_STEP = 0.5, 0.25, 0.04
 _MANY_ROWS = 200_000
+_FAR = 2**22  # bins from the anchor, beyond which they widen so that the keys fit in an integer
 _SAMPLE, _BLOCK = 2**13, 2**17
 
 
@@ -77,7 +78,7 @@ class Binning:
         return Tally.merge(thread_map(block, blocks(len(readings), _BLOCK)))
 
     def _rows(self, readings: Readings, counts: Array | None, placement: Placement | None) -> "Tally":
-        keys, means, floor = [], {}, np.array(self.floor)
+        keys, means, floor = [], dict[str, Array](), np.array(self.floor)
         if placement is not None:
             readings, node = _at_nodes(readings, placement, self.pivot)
             size, log_scale, node, _ = np.broadcast_arrays(placement.size, placement.log_scale, node, readings.raw)
@@ -90,19 +91,19 @@ class Binning:
             keys.append(np.rint(np.minimum(means["inverse_df"], 2) / _DF_STEP))
         size_key = np.rint((np.log(readings.precision) - self.size_anchor) / self.size_step)
         width = np.maximum(self.value_step * np.exp(-0.5 * (self.size_anchor + size_key * self.size_step)), floor)
-        values = readings.stabilise(readings.raw)
+        value_key = self._value_key(readings.stabilise(readings.raw), width)
+        means |= {"precision": readings.precision, "plain": readings.raw}
+        counts = np.ones(len(readings)) if counts is None else counts
+        return Tally(np.array([size_key, value_key, *keys], np.int64), counts, readings.raw, np.zeros(1), means)
+
+    def _value_key(self, values: Array, width: Array) -> Array:
         position = (np.clip(values, self.low, self.high) - self.anchor) / width
         tails = np.flatnonzero((values < self.low) | (values > self.high))
         beyond = (values[tails] - self.anchor) / width[tails] - position[tails]
         position[tails] += _TAIL_BINS * np.arcsinh(beyond / _TAIL_BINS)
-        position = (
-            np.where(np.abs(position) > 2**24, np.sign(position) * (2**24 + np.log1p(np.abs(position)) * 1e3), position)
-            if np.abs(position).max() > 2**24
-            else position
-        )
-        means |= {"precision": readings.precision, "plain": readings.raw}
-        counts = np.ones(len(readings)) if counts is None else counts
-        return Tally(np.array([size_key, np.rint(position), *keys], np.int64), counts, readings.raw, np.zeros(1), means)
+        far = np.flatnonzero(np.abs(position) > _FAR)
+        position[far] = np.sign(position[far]) * _FAR * (1 + np.log(np.abs(position[far]) / _FAR))
+        return np.rint(position)
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,9 +124,9 @@ class Tally:
         """The tally of all the rows behind tallies that were made with the same binning."""
         if len(tallies) == 1:
             return tallies[0]
-        joined = (np.hstack([getattr(t, name) for t in tallies]) for name in ("keys", "counts", "raw", "squares"))
+        joined = {name: np.hstack([getattr(t, name) for t in tallies]) for name in ("keys", "counts", "raw", "squares")}
         means = {name: np.hstack([tally.means[name] for tally in tallies]) for name in tallies[0].means}
-        return cls(*joined, means=means).pooled()  # type: ignore[misc]
+        return cls(**joined, means=means).pooled()
 
     def pooled(self) -> "Tally":
         """With one entry for each distinct key."""

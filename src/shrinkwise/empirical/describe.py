@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shrinkwise.common.wording import number, plural
+from shrinkwise.common.wording import number, plural, telling_digits
 from shrinkwise.distributions.betas import Betas
 from shrinkwise.distributions.gammas import Gammas
 from shrinkwise.empirical.model import Model
@@ -24,7 +24,7 @@ def describe(model: Model, like: Measured, family: str) -> str:
     """Such as 'centre 5.9, sd 1.3, worth about 3 votes'."""
     typical = model.typical(like.readings, like.scale)
     mean, sd = model.typical(like.readings, Scale()).moments[:, 0]
-    digits = int(np.clip(2 + np.log10(max(abs(mean), 1e-300) / sd), 3, 12)) if sd > 0 else 4
+    digits = telling_digits(mean, sd)
     centre = f"centre {number(np.exp(mean) if like.scale.log else mean, digits)}"
     if sd == 0:
         return f"{centre}, no spread"
@@ -38,9 +38,9 @@ def describe(model: Model, like: Measured, family: str) -> str:
         return text
     only = typical.mixture(slice(1)).components[0, 0]
     if isinstance(only, Betas):
-        return f"{text}: Beta({number(only.a, 4)}, {number(only.b, 5)})"
+        return f"{text}: Beta({number(float(only.a), 4)}, {number(float(only.b), 5)})"
     if isinstance(only, Gammas):
-        return f"{text}: Gamma(shape {number(only.shape, 4)}, rate {number(only.rate, 4)})"
+        return f"{text}: Gamma(shape {number(float(only.shape), 4)}, rate {number(float(only.rate), 4)})"
     return text
 
 

@@ -17,21 +17,14 @@ def se_comes_from_value(estimates: Estimates) -> bool:
     value, se = _measured(estimates.value[::step], estimates.se[::step])
     if len(value) < _FEWEST or np.ptp(np.log(se)) < 0.01:
         return False
-    log_se = np.log(se[np.lexsort((se, value))])
-    if (
-        np.mean(np.diff(log_se) ** 2) / 2 < min(0.01 + 1 / len(value), 0.08) * log_se.var()
-    ):  # se is a curve in the value
+    shuffled = np.random.default_rng(0).permutation(len(value))  # so that tied values come in no order of se
+    log_se = np.log(se[shuffled[np.argsort(value[shuffled], kind="stable")]])
+    unexplained = np.mean(np.diff(log_se) ** 2) / (2 * log_se.var())
+    if unexplained < min(0.01 + 1 / len(value), 0.08):
         return True
     # With unequal sizes, the binomial and Poisson formulas still give themselves away by whole trials or events.
     with np.errstate(all="ignore"):
-        implied = (value * (1 - value) / se**2, (value / se) ** 2)
-    return (
-        any(
-            np.mean((n > 0.5) & (n < 1e9) & (np.abs(n - np.rint(n)) < 0.02)) > 0.8 and len(np.unique(np.rint(n))) > 4
-            for n in implied
-        )
-        and not (se == np.rint(se)).all()
-    )
+        return not (se == np.rint(se)).all() and (_whole(value * (1 - value) / se**2) or _whole((value / se) ** 2))
 
 
 def doubts(estimates: Estimates) -> Iterator[str]:
@@ -47,11 +40,16 @@ def doubts(estimates: Estimates) -> Iterator[str]:
     near, next_to = ((z < least + reach).sum() for reach in (0.4, 0.8))
     if at_threshold and near >= max(4, 0.04 * len(z)) and near >= 0.35 * next_to:
         yield (
-            f"The table looks selected: every value is at least {least:.2f} standard errors from 0, and many only just. "
-            "Shrinking it cannot remove the winner's curse; fit all the rows, and select afterwards."
+            f"The table looks selected: every value is at least {least:.2f} standard errors from 0, "
+            "many only just. Shrinking it cannot remove the winner's curse; fit all the rows, then select."
         )
 
 
 def _measured(value: Array, se: Array) -> tuple[Array, Array]:
     usable = np.isfinite(value) & np.isfinite(se) & (se > 0)
     return (value, se) if usable.all() else (value[usable], se[usable])
+
+
+def _whole(implied: Array) -> bool:
+    whole = (implied > 0.5) & (implied < 1e9) & (np.abs(implied - np.rint(implied)) < 0.02)
+    return bool(whole.mean() > 0.8 and len(np.unique(np.rint(implied[whole]))) > 4)

@@ -112,7 +112,7 @@ class Ensemble:
         """Each owned component's member; the members' probabilities; and the weights within a member."""
         runs = np.repeat(np.arange(len(self.members)), self.members)
         probability = np.bincount(runs, self.weights[: len(runs)])
-        probability /= probability.sum()
+        probability = probability / probability.sum()
         within = np.concatenate([self.weights[: len(runs)] / probability[runs], self.weights[len(runs) :]])
         return runs, probability[:, None], within[:, None]
 

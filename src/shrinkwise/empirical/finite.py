@@ -108,7 +108,8 @@ class Problem:
             (np.exp(log_softmax(parameters.logits)) * probability[:, None]).ravel(),
             centre + unit * parameters.location.ravel(),
             unit**2 * np.exp(parameters.log_variance.ravel()),
-            *np.repeat(trends, count, axis=1),
+            trends[0].repeat(count, axis=0),
+            trends[1].repeat(count, axis=0),
             members=np.full(members, count),
         )
 

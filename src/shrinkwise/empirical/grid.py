@@ -10,7 +10,7 @@ from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.finite import Problem
 from shrinkwise.observations.readings import Readings
 
-_MOST_POINTS = 700
+_MOST_POINTS, _FEW_CELLS = 700, 600
 _CROWD = 120  # where points must be saved, a cell shares them with 1 / _CROWD of all the cells
 
 
@@ -34,7 +34,11 @@ class Grid:
         rounded = np.rint(values / steps) * steps
         # Few or discrete values leave gaps in which the prior may lie.
         between = np.linspace(values[0], values[-1], 81)
-        between = between[(np.abs(between[:, None] - values) < 2 * noise).any(axis=1)] if len(values) < 600 else []
+        between = (
+            between[(np.abs(between[:, None] - values) < 2 * noise).any(axis=1)]
+            if len(values) < _FEW_CELLS
+            else values[:0]
+        )
         points = np.unique(np.concatenate([rounded, between, problem.cells.readings.unseen() - origin]))
 
         width, sharp = np.full(len(points), float(bandwidth)), blurred | (steps > 3 * noise)

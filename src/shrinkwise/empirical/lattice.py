@@ -27,7 +27,8 @@ Lookup = Callable[[Array, Array], MixturePosterior]
 
 def lattice_quantiles(posterior: MixturePosterior, first: Array, second: Array, at: Lookup, q: Array) -> Array:
     """Shape (len(q), rows), for rows with these coordinates. `at` gives the posterior of any coordinates."""
-    lattice = _Lattice.of(*thread_map(_Axis.of, [first, second]), at)
+    down, across = thread_map(_Axis.of, [first, second])
+    lattice = _Lattice.of(down, across, at)
     return np.array([lattice.quantile(posterior, level) for level in q])
 
 
@@ -110,7 +111,7 @@ class _Lattice:
 
         thread_map(interpolate, blocks(len(result), 2**15))
         failed = np.flatnonzero(~sound[self.cell])
-        result[failed] = rough_quantile(posterior.take(failed), level, result[failed])  # type: ignore[arg-type]
+        result[failed] = rough_quantile(posterior.take(failed), level, result[failed])
         return result
 
     def _cells(self, level: float) -> tuple[Array, Array, Array]:

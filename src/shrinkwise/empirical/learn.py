@@ -64,7 +64,8 @@ class Learner:
             return self.from_cells(_reduced(readings, counts, None, 0.0, coarseness), table)
         size = np.log(readings.precision)
         sizes = Sizes.of(size, counts)
-        trend = bool(self._trend(sizes, table.total) in (True, None if self.family.averages else True))
+        wanted = self._trend(sizes, table.total)
+        trend = self.family.averages if wanted is None else wanted
         weights = np.ones(len(table)) if counts is None else counts
         effects = fit_effects(
             readings, weights, sizes, table.covariates, table.by, trend=trend, shrink=self.family.averages
@@ -101,7 +102,8 @@ def informative_rows(table: Table) -> Array:
         usable &= table.counts > 0
     if not usable.any():
         raise InputError(
-            "No row has both a value and some noise, so there is nothing to learn a prior from. Are these the right columns?"
+            "No row has both a value and some noise, so there is nothing to learn a prior from. "
+            "Are these the right columns?"
         )
     if precision.max(where=usable, initial=0) > EXACT_RATIO * precision.min(where=usable, initial=np.inf):
         usable &= precision < EXACT_RATIO * np.median(precision[usable])

@@ -58,7 +58,7 @@ class Prior(MixturePosterior):
         return self._typical.mixture(rows)
 
     def take(self, rows: Rows) -> MixturePosterior:
-        return self._typical.take(rows)  # type: ignore[return-value]
+        return self._typical.take(rows)
 
     @property
     def weight(self) -> float:

@@ -76,7 +76,7 @@ class Frame:
             typical = variance + quantiles(working.noise, counts, min(0.5, (10 + np.sqrt(total)) / total))
             if abs(variance - before) + step**2 < 1e-3 * typical:
                 break
-        return cls(float(centre), variance, float(np.sqrt(min(typical, widest_variance(readings)))))
+        return cls(float(centre), variance, float(np.sqrt(np.minimum(typical, widest_variance(readings)))))
 
 
 def is_unbounded(readings: Readings) -> bool:

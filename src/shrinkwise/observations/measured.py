@@ -103,7 +103,8 @@ class Measured(Observations, ABC):
         if self.scale != fitted.scale:
             given, known = ("ratios" if scale.log else "plain values" for scale in (self.scale, fitted.scale))
             raise InputError(
-                f"The prior is for {known}, but these rows were read as {given}. Give their limits with log={fitted.scale.log}."
+                f"The prior is for {known}, but these rows were read as {given}. "
+                f"Give their limits with log={fitted.scale.log}."
             )
         return self
 

@@ -112,7 +112,7 @@ class View:
         table = self.rows.take(distinct)
         blank = type(table.readings).from_coordinates(*np.zeros((2, len(distinct))))
         nominal = table.readings.precision if table.nominal is None else table.nominal
-        return self.prior.posterior(replace(table, readings=blank, nominal=nominal)).take(places)  # type: ignore[return-value]
+        return self.prior.posterior(replace(table, readings=blank, nominal=nominal)).take(places)
 
     def expected(self, rows: Array) -> Array:
         return self.centres(self.priors(rows))

@@ -64,18 +64,13 @@ def add_results(frame: Any, results: pl.DataFrame) -> Any:
         raise InputError(f"'frame' has {len(given):,} rows, but the fit has {len(results):,}. Is it the same table?")
     if isinstance(frame, pl.DataFrame):
         return frame.with_columns(results)
-    added = (
-        nw.new_series(
-            column.name,
-            column.to_list() if column.null_count() else column.to_numpy(),
-            dtype=None
-            if column.dtype.is_numeric() and (column.null_count() or len(column) == 0)
-            else nw.from_native(column, series_only=True).dtype,
-            backend=given.implementation,
-        )
-        for column in results
-    )
-    return given.with_columns(*added).to_native()
+    return given.with_columns(*(_converted(column, given.implementation) for column in results)).to_native()
+
+
+def _converted(column: pl.Series, backend: Any) -> nw.Series:
+    """Whole numbers with gaps are left to the library, since pandas' plain integers cannot hold them."""
+    values = column.to_list() if column.null_count() else column.to_numpy()
+    return nw.new_series(column.name, values, nw.String if column.dtype == pl.String else None, backend=backend)
 
 
 def _inputs(observations: Measured, rows: Table) -> pl.DataFrame:

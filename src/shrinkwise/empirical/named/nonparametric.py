@@ -12,7 +12,7 @@ from shrinkwise.empirical.grid import Grid
 from shrinkwise.empirical.named.conjugate import Conjugate
 from shrinkwise.empirical.solver import solve_weights
 
-_REFINEMENTS = 3
+_PASSES = 4  # each on a grid three times as fine about the points that have weight
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,12 @@ class NPMLE(Family):
 
     def fit(self, problem: Problem, size_trend: bool | None) -> Ensemble:
         single = Conjugate().fit(problem, size_trend)
-        grid, weights, cells = Grid.covering(problem, single), None, problem.cells
-        for left in range(_REFINEMENTS, -1, -1):
+        grid, start, cells = Grid.covering(problem, single), None, problem.cells
+        for _ in range(_PASSES):
             offered = grid.offered(single, cells.readings)
-            weights, reached = solve_weights(problem.log_marginals(offered), cells.counts, start=weights)
-            grid, weights = grid.refined(weights) if left else grid.merged(weights)
+            weights, reached = solve_weights(problem.log_marginals(offered), cells.counts, start=start)
+            solved, (grid, start) = grid, grid.refined(weights)
+        grid, weights = solved.merged(weights)
         prior = grid.offered(single, cells.readings).weighted(weights)
         return prior if reached > problem.log_likelihood(single) else single
 

@@ -66,7 +66,11 @@ def _better_centre(problem: Problem, prior: Ensemble) -> float:
         shares, log_marginal = normalised(d.value + np.log(prior.weights)[:, None])
         score = (shares * stretch * d.l).sum(axis=0)
         curvature = (shares * stretch**2 * (d.ll + d.l**2)).sum(axis=0) - score**2
-        return log_marginal @ cells.counts, np.array([score @ cells.counts]), np.array([[curvature @ cells.counts]])
+        return (
+            float(log_marginal @ cells.counts),
+            np.array([score @ cells.counts]),
+            np.array([[curvature @ cells.counts]]),
+        )
 
     with np.errstate(all="ignore"):
         peak = maximise(objective, np.zeros(1), longest=np.ones(1), tolerance=1e-7 * cells.total)

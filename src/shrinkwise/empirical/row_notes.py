@@ -1,0 +1,65 @@
+"""Notes on the rows that were not treated like the others."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from shrinkwise.common.arrays import Array
+from shrinkwise.common.wording import plural
+from shrinkwise.empirical.model import Table
+from shrinkwise.empirical.prior import Prior
+from shrinkwise.empirical.regression.covariates import Labels
+from shrinkwise.observations.measured import Measured
+
+RowNote = tuple[Array, str]
+"""A mask, and the note that those rows get."""
+
+
+def row_notes(prior: Prior, observations: Measured, table: Table) -> list[RowNote]:
+    """Those that apply to some row."""
+    found = [*_of_data(prior, observations), *_of_covariates(prior, table), *_of_groups(prior, table)]
+    return [(mask, note) for mask, note in found if mask.any()]
+
+
+def tally_notes(noted: list[RowNote]) -> list[str]:
+    """One sentence for each kind of row note."""
+    return [f"{plural(mask.sum(), 'row')} with {note} (first: row {mask.argmax() + 1:,})." for mask, note in noted]
+
+
+def _of_data(prior: Prior, observations: Measured) -> Iterator[RowNote]:
+    if (empty := observations.readings.precision == 0).any():
+        no_value, no_size = (np.isnan(getattr(observations, name)) for name in observations.columns)
+        no_data = empty & (observations.precision_at(observations.size) < 1e-199)
+        nothing = "infinite se" if observations.kind == "estimates" else f"no {observations.size_name}"
+        yield no_data, f"{nothing}: given the prior"
+        yield empty & ~no_data & no_value, f"missing {observations.columns[0]}: given the prior"
+        yield empty & no_size & ~no_value, f"missing {observations.size_name}: given the prior"
+    yield prior.pooled.is_exact(observations.readings), "se of zero: kept as exact"
+
+
+def _of_covariates(prior: Prior, table: Table) -> Iterator[RowNote]:
+    if (effects := prior.pooled.effects) is None:
+        return
+    for name in effects.slopes.names:
+        yield np.isnan(table.covariates.numeric(name)), f"missing {name}: taken as average"
+    for factor in effects.factors:
+        labels = table.covariates.labels(factor.name)
+        unseen = labels.positions(factor.index) < 0
+        yield unseen, f"unseen level of {factor.name}: taken as average"
+        yield _unlabelled(labels) & ~unseen, f"missing {factor.name}: taken as a level of its own"
+
+
+def _of_groups(prior: Prior, table: Table) -> Iterator[RowNote]:
+    if prior.by is None:
+        return
+    if table.by is None:
+        yield np.ones(len(table), bool), "no group: given the pooled prior"
+        return
+    groups = prior.pooled.effects.groups if prior.pooled.effects else None
+    pooled = table.by.positions(groups.index if groups else dict.fromkeys(prior.own, 0)) < 0
+    yield pooled, "unseen or nearly empty group: given the pooled prior"
+    yield _unlabelled(table.by) & ~pooled, f"missing {table.by.name}: taken as a group of its own"
+
+
+def _unlabelled(labels: Labels) -> Array:
+    return labels.codes == (len(labels.levels) - 1 if labels.levels[-1:] == [None] else -1)
