@@ -1,5 +1,6 @@
 import math
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -123,7 +124,7 @@ def test_expected_losses_match_quadrature(post, exact):
             cuts = np.clip([-40, action - 0.2, action, action + 0.2, 30, np.inf], *exact.support())
             parts = [
                 integrate.quad(lambda t, loss=loss, action=action: loss(t, action) * exact.pdf(t), *ends)[0]
-                for ends in zip(cuts, cuts[1:], strict=False)  # noqa: RUF007
+                for ends in pairwise(np.unique(cuts))
             ]
             assert post.expected_loss(action, loss) == pytest.approx(sum(parts), rel=1e-6, abs=1e-9)
 
