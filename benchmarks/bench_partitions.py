@@ -8,6 +8,7 @@ result is also compared with the fit in memory, and with a run in which a worker
 
 import logging
 import os
+import resource
 import signal
 import sys
 import tempfile
@@ -59,8 +60,6 @@ def measured(client, work):
 
 
 def peak_gigabytes():
-    import resource
-
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
@@ -101,10 +100,12 @@ def run(rows=ROWS):
         fitting, fitting_cpu, fit = measured(client, lambda: learn(source))
         writing, writing_cpu, _ = measured(client, lambda: fit.write(output))
         assert pl.scan_parquet(output).select(pl.col("shrunk_rank").count()).collect().item() == rows
+        written, scale = sum(path.stat().st_size for path in output.iterdir()), 1e10 / rows
         facts = [
             f"CPU {fitting_cpu:.0f} s to fit and {writing_cpu:.0f} s to rank, score and write",
             f"workers peak at {max(client.run(peak_gigabytes).values()):.2f} GB",
-            f"{sum(path.stat().st_size for path in output.iterdir()) / rows:.0f} bytes a row written",
+            f"at this rate ten billion rows take {(fitting_cpu + writing_cpu) * scale / 3600:.1f} core-hours "
+            f"and {written * scale / 1e9:.0f} GB",
         ]
         if rows <= MOST_COMPARED:
             facts += [beside_memory(source, output), with_a_death(client, source, output, (fitting + writing) / 2)]

@@ -144,6 +144,17 @@ def test_groups_read_as_text_match_a_column_of_integers(database):
     database.check(fit, frame, fit.posterior.mean(), by=["year", "half"])
 
 
+def test_plain_arithmetic_can_be_a_generated_column(database):
+    fit = fitted("ratings", "auto", by=True, covariates=True, size_trend=True)
+    score = fit.to_sql(score=True, dialect=database.dialect)
+    stored = "" if database.dialect == "duckdb" else "STORED"
+    generated = f"score DOUBLE PRECISION GENERATED ALWAYS AS {score} {stored}"
+    database.cursor.execute(f"CREATE TEMPORARY TABLE films (mean REAL, votes INTEGER, team TEXT, {generated})")
+    database.cursor.execute("INSERT INTO films (mean, votes, team) VALUES (4.5, 20, 'north')")
+    expected = fit.apply(sw.Ratings(4.5, 20), by="north", covariates={"age": 0, "tier": "a"}).score
+    assert database.cursor.execute("SELECT score FROM films").fetchone()[0] == pytest.approx(expected[0], 1e-12)
+
+
 def test_a_misspelled_column_is_an_error(database):
     sql = fitted("counts", "conjugate").to_sql(events="evnts", dialect=database.dialect)
     with pytest.raises(Exception, match="evnts"):

@@ -88,7 +88,7 @@ def _content(path: PathLike) -> dict[str, Any]:
     if not isinstance(document, dict) or document.pop("format", None) != FORMAT:
         raise InputError(f"{path} is not a saved prior. Give a file written by --save-prior or by fit.save.")
     version = document.pop("version", None)
-    if not isinstance(version, int) or version < 1:
+    if not isinstance(version, int | float) or not version >= 1:
         raise _damaged(path, "it has no valid version")
     if version > VERSION:
         raise InputError(

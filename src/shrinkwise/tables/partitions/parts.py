@@ -72,6 +72,8 @@ def open_parts(
     needed = [*numeric, *labels, *either]
     if not isinstance(source, str | os.PathLike):
         return _of_frame(source, needed)
+    if "exclude" in reading:
+        raise InputError("'exclude' does not apply to partitioned input. Filter it beforehand, or give a Dask frame.")
     files = Files.find(source)
     notes = (
         (f"Skipped {plural(len(files.skipped), 'file')} of no known format, such as {files.skipped[0].name}.",)
@@ -80,7 +82,7 @@ def open_parts(
     )
     if files.are_parquet:
         if reading:
-            raise InputError(f"'{next(iter(reading))}' does not apply to partitioned Parquet. Filter it beforehand.")
+            raise InputError(f"'{next(iter(reading))}' does not apply to partitioned Parquet.")
         return Parts(_of_parquet(files, needed), files.paths, notes)
     first = first_rows(files, reading)
     _check_columns(needed, first.frame.columns)

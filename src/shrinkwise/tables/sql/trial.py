@@ -24,7 +24,7 @@ VALUE_REACH = 10  # in sds of the prior and the noise together
 COVARIATE_REACH = 4  # in sds
 MARGIN = 10  # for rows that were not tried, and for other databases' rounding
 _SERIES_ERROR, _ROUNDING = 1e-7, 1e-14  # the least that is claimed, in posterior sds and relative to the value
-_WORK, _FEWEST_ROWS, _MOST_ROWS = 30_000, 24, 600  # components times rows, and the limits on rows
+_WORK, _FEWEST_ROWS, _MOST_ROWS = 12_000, 24, 600  # components times rows, and the limits on rows
 _FUNCTIONS = {"EXP": math.exp, "LN": math.log, "SQRT": math.sqrt, "ASIN": math.asin}  # not built into every SQLite
 
 
