@@ -72,6 +72,7 @@ class Model:
             return self
         for option in ("family", "size_trend", "frequencies"):
             at_most_one(use_prior=self.use_prior, **{option: getattr(self, option)})
+        at_most_one(use_prior=self.use_prior, no_moderate=None if self.moderate else True)
         saved = self.saved.prior
         by = None if saved.by is None else saved.by.split(GROUP_JOINER)
         return replace(self, by=self.by or by, covariate=self.covariate or list(saved.covariates))

@@ -1,7 +1,6 @@
 """Summaries of mixtures, worked out once for each distinct row."""
 
 from collections.abc import Callable
-from typing import cast
 
 import numpy as np
 
@@ -9,10 +8,6 @@ from shrinkwise.common.arrays import Array
 from shrinkwise.distributions.assembled import Assembled
 from shrinkwise.distributions.mixture import Mixture
 from shrinkwise.distributions.mixture_posterior import MixturePosterior
-
-
-def take(posterior: MixturePosterior, rows: Array) -> MixturePosterior:
-    return cast(MixturePosterior, posterior.take(rows))
 
 
 def summarise(posterior: MixturePosterior, summary: Callable[[Mixture], Array]) -> Array:

@@ -14,7 +14,6 @@ from shrinkwise.common.wording import plural
 from shrinkwise.distributions.mixture_posterior import MixturePosterior
 from shrinkwise.empirical.model import Table
 from shrinkwise.empirical.prior import rows_by_code
-from shrinkwise.selection.blocks import take
 from shrinkwise.selection.crowd import Crowd, Sample, doubt_per_unit
 from shrinkwise.selection.lattice import Lattice
 from shrinkwise.selection.top import chance_in_top
@@ -130,7 +129,7 @@ class Ranks:
 
     def _league(self, rows: Array) -> League:
         counts = np.ones(len(rows)) if self.rows.counts is None else np.maximum(self.rows.counts[rows], 1e-12)
-        return League(rows, self.posterior if len(rows) == len(self.rows) else take(self.posterior, rows), counts)
+        return League(rows, self.posterior if len(rows) == len(self.rows) else self.posterior.take(rows), counts)
 
     def _each(self, summary: Callable[[League], Array], shape: tuple[int, ...] = ()) -> Array:
         results = np.full((*shape, len(self.rows)), np.nan)

@@ -11,7 +11,7 @@ from scipy import special
 from shrinkwise.common.arrays import Array
 from shrinkwise.distributions.mixture import Mixture
 from shrinkwise.distributions.mixture_posterior import MixturePosterior
-from shrinkwise.selection.blocks import summarise, take
+from shrinkwise.selection.blocks import summarise
 from shrinkwise.selection.crowd import Crowd, Sample, doubt_per_unit
 
 _THRESHOLDS, _MOMENTS = 32, 128  # where posteriors are evaluated, and the finer steps between
@@ -37,7 +37,7 @@ def chance_in_top(
     rest = counts.copy()
     rest[close] = 0
     # Before the first threshold nobody has passed, and after the last everybody has.
-    path = np.vstack([np.zeros(len(close)), passed(take(posterior, close), thresholds), np.ones(len(close))])
+    path = np.vstack([np.zeros(len(close)), passed(posterior.take(close), thresholds), np.ones(len(close))])
     # Any other row's chance of having passed is `blend` @ `ends`.
     ends, expected = np.array([np.ones(len(first)), first, last - first]), crowd.above(thresholds, ties=0)
     progress = (expected - expected[0]) / (expected[-1] - expected[0] or 1)
