@@ -15,6 +15,7 @@ from shrinkwise.empirical.truncation import Seen
 
 FEW_ROWS = 15
 _NO_DIFFERENCES = 2.0  # log likelihood that the prior gains over one value for all; twice that for free weights
+_SHOWN = np.array([-1.8, 0, 1.8])  # the sizes at which a trend is told, in sds
 _CLEAR_TREND = 0.8  # probability
 
 
@@ -92,10 +93,10 @@ def _trend_is_clear(ensemble: Ensemble) -> bool:
 
 def _trend_note(prior: Prior) -> str:
     sizes, like = prior.pooled.sizes, prior.like
-    ends = np.sort(like.size_at(np.exp(np.clip(sizes.mean + sizes.sd * np.array([-1.5, 1.5]), sizes.low, sizes.high))))
+    ends = np.unique(like.size_at(np.exp(np.clip(sizes.mean + sizes.sd * _SHOWN, sizes.low, sizes.high))))
     low, centre, high = prior.at(size=ends).quantile([[0.16], [0.5], [0.84]])
     digits = telling_digits(centre[0], max(np.ptp(centre), *(high - low)))
-    small, large = (
+    *smaller, largest = (
         f"{number(value, digits)} ± {number(width / 2, 2)} at "
         + (
             f"{like.size_name} {number(size, 2)}"
@@ -104,4 +105,4 @@ def _trend_note(prior: Prior) -> str:
         )
         for value, width, size in zip(centre, high - low, ends, strict=True)
     )
-    return f"There is a size trend, which each row's prior follows: true values are about {small}, and {large}."
+    return f"Priors follow a size trend: true values are about {', '.join(smaller)} and {largest}."

@@ -1,6 +1,8 @@
 """Weigh the candidates by their evidence, and keep a few members to stand for them all."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import ClassVar
 
 import numpy as np
@@ -21,6 +23,7 @@ from shrinkwise.observations.ratings import Ratings
 FEWEST_ROWS = 4  # with fewer, a flat prior on the spread gives no proper posterior, and nothing is learned
 GUARD_ROWS, GUARD_WIDTH = 0.2, 4.0  # the wide component is worth this many rows, and is this many frame units wide
 CAUTION, _CAUTION_ROWS = 1.25, 150  # in standard errors; half as much at this many rows, where the hyperprior does it
+_LAPLACE_SUFFICES = 500  # rows, from which Laplace's approximation gives the evidence
 _PEAKS_SUFFICE = 10_000  # rows, beyond which doubt about a candidate's parameters no longer shows
 _MEMBER_ROWS, _FEWEST_MEMBERS, _MOST_MEMBERS = 16_000, 12, 400  # members times rows, and the limits on members
 _VOTES_FOR_HALF, _ROWS_TO_SHOW_SHAPE = 3, 50
@@ -55,13 +58,7 @@ class Auto(Family):
         candidates = search(
             problem, beliefs, [trend for trend in beliefs.trends if size_trend in (None, trend != Trend())]
         )
-        probability = _probabilities([candidate.log_evidence for candidate in candidates])
-        if rows > _PEAKS_SUFFICE:
-            kept = np.flatnonzero(probability > 3 * _NEGLIGIBLE)
-            parts = [_members(problem, candidates[k], candidates[k].peak.point[None], probability[[k]]) for k in kept]
-        else:
-            parts = _sampled(problem, [c for c, p in zip(candidates, probability, strict=True) if p > _NEGLIGIBLE / 2])
-        joined = Ensemble.join(parts)
+        joined = Ensemble.join(list(_averaged(problem, candidates)))
         return Ensemble.join([replace(joined, weights=joined.weights * (1 - share) / joined.weights.sum()), guard])
 
 
@@ -83,21 +80,22 @@ class _AutoForRatings(Auto):
         return super().fit(problem, size_trend)
 
 
-def _sampled(problem: Problem, candidates: list[Candidate]) -> list[Ensemble]:
+def _averaged(problem: Problem, candidates: list[Candidate]) -> Iterator[Ensemble]:
+    """Each plausible candidate's members: draws in proportion to its probability, or else its peak alone."""
     rows = problem.cells.total
-    draws = [draw(problem, candidate, 160 if rows < 100 else 96 if rows < 500 else 48) for candidate in candidates]
-    probabilities = _probabilities([drawn.log_evidence for drawn in draws])
-    members = np.clip(_MEMBER_ROWS / rows, _FEWEST_MEMBERS, _MOST_MEMBERS)
-    parts = []
-    for candidate, drawn, probability in zip(candidates, draws, probabilities, strict=True):
-        pairs = round(members * probability / 2)
-        if pairs >= 2:
-            spread = candidate.layout.unpack(drawn.vectors).log_variance.min(axis=-1).sum(axis=-1)
-            vectors, weights = drawn.thinned(pairs, np.argsort(spread, kind="stable"))
-            parts.append(_members(problem, candidate, vectors, weights * probability))
-        elif probability > _NEGLIGIBLE:
-            parts.append(_members(problem, candidate, candidate.peak.point[None], np.array([probability])))
-    return parts
+    drawn = cache(lambda candidate: draw(problem, candidate, 160 if rows < 100 else 80))
+    chances = _probabilities([candidate.log_evidence for candidate in candidates])
+    if rows < _LAPLACE_SUFFICES:
+        candidates = [c for c, chance in zip(candidates, chances, strict=True) if chance > _NEGLIGIBLE / 2]
+        chances = _probabilities([drawn(candidate).log_evidence for candidate in candidates])
+    members = np.clip(_MEMBER_ROWS / rows, _FEWEST_MEMBERS, _MOST_MEMBERS) if rows <= _PEAKS_SUFFICE else 0
+    for candidate, chance in zip(candidates, chances, strict=True):
+        if (pairs := round(members * chance / 2)) >= 2:
+            spread = candidate.layout.unpack(drawn(candidate).vectors).log_variance.min(axis=-1).sum(axis=-1)
+            vectors, weights = drawn(candidate).thinned(pairs, np.argsort(spread, kind="stable"))
+            yield _members(problem, candidate, vectors, weights * chance)
+        elif chance > (_NEGLIGIBLE if rows < _LAPLACE_SUFFICES else 3 * _NEGLIGIBLE):
+            yield _members(problem, candidate, candidate.peak.point[None], np.array([chance]))
 
 
 def _members(problem: Problem, candidate: Candidate, vectors: Array, probability: Array) -> Ensemble:

@@ -15,7 +15,7 @@ from shrinkwise.empirical.newton import Peak, principal_curvatures
 
 MOST_COMPONENTS = 12
 _TOLERANCE = 0.02  # in log posterior density
-_HOPELESS = 7.0  # a trend this far behind in log evidence is not tried with more components
+_HOPELESS = 5.0  # a trend this far behind in log evidence is not tried with more components
 _SPOTS = [0.02, 0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9, 0.98]  # quantiles of the data at which a component is tried
 _WORST_CELLS = 4  # and it is tried at the cells that are fitted worst
 _WIDTHS = np.array([0.2, 0.7, 2.5])
