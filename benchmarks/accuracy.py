@@ -86,9 +86,8 @@ def main(seed=0):
         excess, covered, top = np.array([results[kind, shape, rows] for shape in SHAPES]).transpose(1, 2, 0)
         rival = 1 + excess[1:].mean(axis=1).argmin()
         figures = f"{excess[0].mean():.3f} | {names[rival]} | {excess[rival].mean():.3f}"
-        print(
-            f"| {kind} | {rows:,} | {figures} | {covered[0].min():.0%} | {covered[rival].min():.0%} | {top[0].min():.0%} |"
-        )
+        least = " | ".join(f"{shares.min():.0%}" for shares in (covered[0], covered[rival], top[0]))
+        print(f"| {kind} | {rows:,} | {figures} | {least} |")
         lost += [
             f"| {kind} | {rows:,} | {shape} | {each[0]:.3f} | {names[each.argmin()]} | {each.min():.3f} |"
             for shape, each in zip(SHAPES, excess.T, strict=True)

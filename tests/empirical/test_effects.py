@@ -108,6 +108,13 @@ def test_size_trends(kind, family):
     assert any("size trend" in note for note in fit.notes)
 
 
+def test_a_trend_over_a_narrow_range_of_sizes():
+    rng = np.random.default_rng(0)
+    z = rng.standard_normal(5000)
+    se, truth = np.exp(0.04 * z), rng.normal(0.55 * z, 0.5)
+    assert error(sw.shrink(sw.Estimates(rng.normal(truth, se), se)).posterior.mean(), truth) < 0.22  # 0.2 at best
+
+
 @pytest.mark.parametrize(("groups", "rows"), [(1000, 3), (100, 40), (4, 20)])
 def test_small_groups_borrow_and_count_each_row_once(groups, rows):
     rng, errors, covered = np.random.default_rng(0), np.zeros(2), []

@@ -20,6 +20,7 @@ SIZE_STEP = 0.2  # in log precision
 VALUE_STEP = 0.6  # in standard errors
 SIZE_MARKS, VALUE_MARKS = (0.005, 0.5, 0.995), (0.01, 0.5, 0.99)  # the quantiles that edges are set by
 _SIZE_BINS = 60  # a wider range of sizes gets longer steps, up to twice as long
+_FEWEST_SIZE_BINS = 12  # with fewer, a cell's mean size follows its value, which steepens a trend
 _VALUE_BINS = 100  # very precise rows get bins so wide that about this many hold nine in ten of them
 _TAIL_BINS = 15  # beyond the 1% and 99% points, bins widen by a factor e in this many
 _OFFSET_STEP, _SCALE_STEP, _DF_STEP = 0.5, 0.25, 0.04
@@ -61,6 +62,7 @@ class Binning:
         (smallest, size_anchor, largest), (low, anchor, high) = np.log(marks[0]), marks[1]
         sizes = (largest - smallest) / SIZE_STEP
         size_step = SIZE_STEP * coarseness * np.clip(sizes / _SIZE_BINS, 1, 2)
+        size_step = min(size_step, max((largest - smallest) / _FEWEST_SIZE_BINS, 0.004))
         value_step = min(VALUE_STEP * coarseness * np.clip(np.sqrt(sizes / 25), 0.3, 1), 1.0)
         sample = slice(None, None, max(1, len(values) // _SAMPLE))
         scale = 1.0 if placement is None else np.exp(placement.take(sample).log_scale)
