@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -42,3 +44,11 @@ def test_samples_keep_the_dependence_between_units():
 )
 def test_losses_work_on_draws(loss, expected):
     np.testing.assert_allclose(POSTERIOR.decide(loss), expected, rtol=5e-3)
+
+
+def test_expectations_and_expected_losses_are_exact_for_the_draws():
+    draws = np.random.default_rng(1).lognormal(0, 2, (9999, 2))
+    posterior = Draws(draws)
+    np.testing.assert_allclose(posterior.expect(math.sqrt), np.sqrt(draws).mean(axis=0), rtol=1e-12)
+    expected = posterior.expected_loss(3, lambda truth, action: (truth - action) ** 2)
+    np.testing.assert_allclose(expected, ((draws - 3) ** 2).mean(axis=0), rtol=1e-12)

@@ -51,7 +51,7 @@ class ConjugatePosterior(MixturePosterior):
         """The mixture on the scale of the readings."""
         readings, prior = self.readings.take(rows), self._prior(rows)
         if self.width == 1:
-            return Mixture(np.ones((1, 1)), readings.update(prior.components))
+            return Mixture.single(readings.update(prior.components))
         return readings.posterior(prior.weights, prior.components)
 
     def mixture(self, rows: Rows) -> Mixture:

@@ -109,9 +109,8 @@ def _same_family(parts: list[Posterior | Kernel], weights: Array, points: Array,
     if len(found) < len(parts) or len({(type(part.components), part.components.support) for part in found}) != 1:
         return None
     family = found[0].components
-    if len(points) and (
-        isinstance(family, LogNormals) or family.support not in ((-np.inf, np.inf), (0, np.inf), (0, 1))
-    ):
+    takes_points = not isinstance(family, LogNormals) and family.support in ((-np.inf, np.inf), (0, np.inf), (0, 1))
+    if len(points) and not takes_points:
         return None
     if ((points <= family.support[0]) | (points >= family.support[1])).any():
         return None

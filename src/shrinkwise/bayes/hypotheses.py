@@ -38,10 +38,11 @@ class Hypotheses(MixturePosterior):
     def __repr__(self) -> str:
         likeliest = sorted(self.probabilities.items(), key=lambda item: -item[1])
         lines = [f"  {name}: {chance:.4g}" for name, chance in likeliest[:_SHOWN]]
-        more = [f"  and {plural(self.width - _SHOWN, 'other')}"] * (self.width > _SHOWN)
-        return "\n".join(["Posterior chance of each hypothesis", *lines, *more])
+        if self.width > _SHOWN:
+            lines.append(f"  and {plural(self.width - _SHOWN, 'other')}")
+        return "\n".join(["Posterior chance of each hypothesis", *lines])
 
-    def _repr_html_(self) -> Any:
+    def _repr_html_(self) -> None:
         return None  # a notebook then shows the text
 
     @cached_property

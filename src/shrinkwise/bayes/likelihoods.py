@@ -24,15 +24,17 @@ def likelihood_kernel(observations: Measured | Maxima | Likelihood) -> Kernel:
     if isinstance(observations, Maxima):
         return _of_maxima(observations.readings)
     readings, scale = observations.readings, observations.scale
+
+    def log_likelihood(t: Array, units: Array) -> Array:
+        return _log_likelihood(readings.take(units), t)
+
     with np.errstate(all="ignore"):
         centre, variance = readings.linked()
         marks = readings.family.unlink(centre + _SCORES * np.sqrt(variance))
         if scale.log:
-            return Kernel.of(
-                lambda t, units: _log_likelihood(readings.take(units), np.log(t)), 0, np.inf, np.exp(marks)
-            )
+            return Kernel.of(lambda t, units: log_likelihood(np.log(t), units), 0, np.inf, np.exp(marks))
     support = scale.bounds or readings.family.support
-    return Kernel.of(lambda t, units: _log_likelihood(readings.take(units), t), *support, marks)
+    return Kernel.of(log_likelihood, *support, marks)
 
 
 def _log_likelihood(readings: Readings, t: Array) -> Array:
@@ -46,6 +48,5 @@ def _log_likelihood(readings: Readings, t: Array) -> Array:
 def _of_maxima(readings: UniformReadings) -> Kernel:
     largest, n = readings.raw, readings.precision
     marks = largest * (1 + np.array([[0.1], [1], [10]]) / np.maximum(n, 1))
-    return Kernel.of(
-        lambda t, units: -special.xlogy(n[units], t / np.where(n > 0, largest, 1)[units]), largest, np.inf, marks
-    )
+    scale = np.where(n > 0, largest, 1)
+    return Kernel.of(lambda t, units: -special.xlogy(n[units], t / scale[units]), largest, np.inf, marks)

@@ -56,7 +56,7 @@ def improper_update(observations: Measured | Maxima, name: str) -> DataAlone | N
         parts = Gammas.from_shape(observations.events + (1 if is_flat else 0.5), precision)
     else:
         parts = scale.present(Normals(raw, 1 / precision))
-    return DataAlone(Mixture(np.ones((1, 1)), parts[None]))
+    return DataAlone(Mixture.single(parts[None]))
 
 
 def objective_prior(observations: Measured | Maxima | Likelihood, name: str) -> Posterior | Kernel:

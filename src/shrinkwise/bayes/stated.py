@@ -1,7 +1,7 @@
 """The conjugate priors, and the ways to state them. Each has the methods of a `Posterior`, for checking it."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy import special
@@ -29,7 +29,7 @@ class Stated(StoredMixture):
     @classmethod
     def of(cls, components: Components) -> "Stated":
         """From one component, with parameters for one unit or for each."""
-        return Stated(Mixture(np.ones((1, 1)), components[None]))
+        return Stated(Mixture.single(components[None]))
 
 
 class _Named(Stated):
@@ -43,7 +43,7 @@ class _Named(Stated):
         values = self.parameters[position]
         return values.item() if len(values) == 1 else values
 
-    def _repr_html_(self) -> Any:
+    def _repr_html_(self) -> None:
         return None  # a notebook then shows the text
 
     def __repr__(self) -> str:
@@ -154,9 +154,11 @@ class Gamma(_Named):
     @classmethod
     def from_quantiles(cls, quantiles: Quantiles) -> Self:
         (first, second), (low, high) = _two(quantiles, 0, np.inf)
-        shape = _shape_where(
-            lambda a: special.gammaincinv(a, first) / max(special.gammaincinv(a, second), 1e-300) - low / high
-        )
+
+        def ratio(shape: float) -> float:
+            return special.gammaincinv(shape, first) / max(special.gammaincinv(shape, second), 1e-300)
+
+        shape = _shape_where(lambda shape: ratio(shape) - low / high)
         return cls(shape, rate=special.gammaincinv(shape, second) / high)
 
     @property

@@ -57,10 +57,10 @@ class Assembled(MixturePosterior):
     def moments(self) -> Array:
         return self._gathered(lambda part: part.moments)
 
-    def mode(self) -> Array:
-        return self._gathered(lambda part: part.mode())
+    def summarise(self, summary: Callable[[Mixture], Array]) -> Array:
+        return self._gathered(lambda part: part.summarise(summary))
 
-    def map_rules(self, work: Any, *, leading: tuple[int, ...] = ()) -> Array:
+    def map_rules(self, work: Callable[[Any], Array], *, leading: tuple[int, ...] = ()) -> Array:
         return self._gathered(lambda part: part.map_rules(work, leading=leading))
 
     def log_mgf(self, s: float) -> Array:

@@ -9,9 +9,18 @@ import numpy as np
 from scipy import special
 
 from shrinkwise.common.arrays import Array, ArrayLike
-from shrinkwise.distributions.components import NARROWEST, NEARLY_NORMAL, TAIL, Components, stretched_rule
+from shrinkwise.distributions.components import (
+    NARROWEST,
+    NEARLY_NORMAL,
+    STIRLING,
+    TAIL,
+    Components,
+    log_ratio,
+    stretched_rule,
+)
 
-_HUGE = 1e7
+_HUGE = 1e7  # the shape from which a normal limit is as accurate as the exact function
+_BELOW_ONE = 1 - 2**-53
 EDGE = 1e-15  # the nearest that a mean comes to 0 or 1
 
 
@@ -66,9 +75,8 @@ class Betas(Components):
 
     def mode(self) -> Array:
         inside = (self.a > 1) & (self.b > 1)
-        return self.low + self.span * np.where(
-            inside, (self.a - 1) / np.where(inside, self.weight - 2, 1), self.a > self.b
-        )
+        share = np.where(inside, (self.a - 1) / np.where(inside, self.weight - 2, 1), self.a > self.b)
+        return self.low + self.span * share
 
     def nodes(self) -> tuple[Array, Array]:
         a, b = np.broadcast_arrays(self.a, self.b)
@@ -79,7 +87,7 @@ class Betas(Components):
         log_density = a * (np.minimum(offsets, 0) - rise) - b * (np.maximum(offsets, 0) + rise)
         # Rounding swamps the density of a component that is all but a point, where any weights will do.
         weights = widths * special.softmax(np.where(sd > 1e-12, log_density, 0), axis=0)
-        share = np.clip(special.expit(special.logit(middle) + offsets), 1e-300, 1 - 2**-53)
+        share = np.clip(special.expit(special.logit(middle) + offsets), 1e-300, _BELOW_ONE)
         return self.low + self.span * share, weights / weights.sum(axis=0)
 
     def _share(self, t: Array) -> Array:
@@ -90,10 +98,9 @@ class Betas(Components):
         """The log density at the mean. For large shapes the direct formula would cancel."""
         a, b, centre = self.a, self.b, self.centre
         direct = (a - 1) * np.log(centre) + (b - 1) * np.log1p(-centre) - special.betaln(a, b)
-        stirling = (
-            0.5 * np.log(self.weight / (2 * np.pi * centre * (1 - centre))) + (1 / self.weight - 1 / a - 1 / b) / 12
-        )
-        return np.where(np.minimum(a, b) < 1e4, direct, stirling)
+        normal = 0.5 * np.log(self.weight / (2 * np.pi * centre * (1 - centre)))
+        stirling = normal + (1 / self.weight - 1 / a - 1 / b) / 12
+        return np.where(np.minimum(a, b) < STIRLING, direct, stirling)
 
     def is_nearly_normal(self) -> Array:
         return np.minimum(self.a, self.b) > NEARLY_NORMAL
@@ -103,7 +110,7 @@ class Betas(Components):
 
     def _score(self, t: Array) -> tuple[Array, Array]:
         """Paulson's normal score, from the cube root of the F ratio, and its derivative."""
-        share, above, below = np.minimum(self._share(t), 1 - 2**-53), 1 / (9 * self.a), 1 / (9 * self.b)
+        share, above, below = np.minimum(self._share(t), _BELOW_ONE), 1 / (9 * self.a), 1 / (9 * self.b)
         root = np.cbrt(share * (1 - self.centre) / ((1 - share) * self.centre))
         inverse_sd = 1 / np.sqrt(above + below * root * root)
         score = ((1 - below) * root - (1 - above)) * inverse_sd
@@ -114,11 +121,26 @@ class Betas(Components):
         huge = np.minimum(self.a, self.b) > _HUGE
         if not huge.any():
             return exact(self.a, self.b)
-        return (
-            limit()
-            if huge.all()
-            else np.where(huge, limit(), exact(*np.where(huge, 1, np.broadcast_arrays(self.a, self.b))))
-        )
+        if huge.all():
+            return limit()
+        return np.where(huge, limit(), exact(np.where(huge, 1, self.a), np.where(huge, 1, self.b)))
+
+    def log_pdf(self, t: Array) -> Array:
+        below, above, step = self.span * self.centre, self.span * (1 - self.centre), t - self.mean()
+        rise = (self.a - 1) * log_ratio((t - self.low) / below, step / below)
+        fall = (self.b - 1) * log_ratio((self.support[1] - t) / above, -step / above)
+        return rise + fall + (self._log_height - np.log(self.span))
+
+    def log_mgf(self, s: float) -> Array:
+        """By Kummer's function, or NaN where that is out of the range of floats."""
+        value = special.hyp1f1(self.a, self.a + self.b, s * self.span)
+        return s * self.low + np.where((value > 1e-300) & (value < np.inf), np.log(value), np.nan)
+
+    def stein_term(self, t: Array) -> Array:
+        return self.pdf(t) * self.slope(t) * self.dispersion * self.span
+
+    def sf_near_end(self, t: Array) -> Array:
+        return special.betainc(self.b, self.a, (self.support[1] - t) / self.span)
 
     def _pdf(self, t: Array) -> Array:
         share, centre = self._share(t), self.centre
@@ -142,7 +164,7 @@ class Betas(Components):
 
     def _quantile(self, q: Array) -> Array:
         def limit() -> Array:
-            z, variance = special.ndtri(np.clip(q, 1e-300, 1 - 2**-53)), self.variance() / self.span**2
+            z, variance = special.ndtri(np.clip(q, 1e-300, _BELOW_ONE)), self.variance() / self.span**2
             skewed = self.centre + z * np.sqrt(variance) + (z * z - 1) * (1 - 2 * self.centre) / (3 * self.weight)
             return np.where((q == 0) | (q == 1), q, skewed)
 

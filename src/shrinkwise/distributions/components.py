@@ -12,6 +12,7 @@ from shrinkwise.common.arrays import Array
 NODES = 96  # of each component's quadrature rule
 TAIL = 40.0  # the rules leave out a probability of about exp(-TAIL)
 NEARLY_NORMAL = 40.0  # the shape from which a cube root makes a gamma normal to about 1e-4
+STIRLING = 1e4  # the shape from which a log density's constant is taken from Stirling's series
 NARROWEST = 1e-40  # a beta or gamma with this dispersion is a point mass, to rounding
 
 
@@ -56,6 +57,18 @@ class Components(ABC):
         """A quadrature rule for each component: points, and weights that sum to 1, along a new first axis."""
 
     @abstractmethod
+    def log_pdf(self, t: Array) -> Array:
+        """For t within the support and dispersions above 0. Unlike the density itself, it never underflows."""
+
+    @abstractmethod
+    def log_mgf(self, s: float) -> Array | float:
+        """log E exp(s theta), for dispersions above 0. Infinite if it does not exist, and NaN with no closed form."""
+
+    @abstractmethod
+    def stein_term(self, t: Array) -> Array:
+        """E (theta - mean) [theta > t], for dispersions above 0."""
+
+    @abstractmethod
     def _pdf(self, t: Array) -> Array: ...
 
     @abstractmethod
@@ -70,6 +83,10 @@ class Components(ABC):
     def mean(self) -> Array:
         return self.centre
 
+    def bulk(self) -> tuple[Array, Array]:
+        """A typical value and a typical distance from it, which exist even where the mean does not."""
+        return self.mean(), np.sqrt(self.variance())
+
     def pdf(self, t: Array) -> Array:
         low, high = self.support
         with np.errstate(all="ignore"):
@@ -82,6 +99,10 @@ class Components(ABC):
     def sf(self, t: Array) -> Array:
         with np.errstate(all="ignore"):
             return np.where(self.dispersion == 0, t < self.mean(), self._sf(np.clip(t, *self.support)))
+
+    def sf_near_end(self, t: Array) -> Array:
+        """`sf`, keeping its digits within rounding of a finite upper end."""
+        return self.sf(t)
 
     def is_nearly_normal(self) -> Array:
         return np.array(False)
@@ -109,6 +130,28 @@ class Components(ABC):
     def reshaped(self, shape: tuple[int, ...]) -> Self:
         centre, dispersion = np.broadcast_arrays(self.centre, self.dispersion)
         return replace(self, centre=centre.reshape(shape), dispersion=dispersion.reshape(shape))
+
+
+class LogLinked(Components):
+    """A family of positive numbers, whose link is the logarithm."""
+
+    def link(self, t: Array) -> Array:
+        return np.log(t)
+
+    def unlink(self, location: Array) -> Array:
+        return np.exp(location)
+
+    def slope(self, t: Array) -> Array:
+        return t
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return 0.0, np.inf
+
+
+def log_ratio(ratio: Array, change: Array) -> Array:
+    """log(ratio), where change = ratio - 1 has the digits that a ratio near 1 has lost."""
+    return np.where(ratio > 0.5, np.log1p(change), np.log(ratio))
 
 
 def stretched_rule(scale: Array, below: Array, above: Array) -> tuple[Array, Array]:

@@ -14,6 +14,7 @@ from shrinkwise.distributions.pieces import TO_INTEGRAL, TO_SERIES, Pieces, node
 
 _BOUNDED = 1e3  # a function within this factor of its average size at the end of a tail is not growing
 _RESOLVING, _NEGLIGIBLE = 3, 1e-7  # halvings, of the pieces with more than this share of the mass
+_MUCH, _SOME = 0.02, 1e-4  # of the mass of a unit's heaviest piece
 _NEWTON_STEPS = 60
 
 
@@ -126,7 +127,7 @@ class Curve:
 
     def detail(self) -> Array:
         """Half the length in theta of the shortest piece that holds much of the mass."""
-        lengths = np.where(self.masses > 0.02 * self._heaviest, self.pieces.t[-1] - self.pieces.t[0], np.inf)
+        lengths = np.where(self.masses > _MUCH * self._heaviest, self.pieces.t[-1] - self.pieces.t[0], np.inf)
         return np.minimum.reduceat(lengths, self.first[:-1]) / 2
 
     @property
@@ -137,7 +138,7 @@ class Curve:
     def landmarks(self, count: int) -> Array:
         """Points that give each piece with some mass an equal share, since pieces crowd where there is detail."""
         pieces = self.pieces
-        kept = np.flatnonzero(self.masses >= 1e-4 * self._heaviest)
+        kept = np.flatnonzero(self.masses >= _SOME * self._heaviest)
         counts = np.bincount(pieces.owner[kept])
         wanted = np.maximum(count, 2 * counts)
         steps = np.minimum((np.arange(wanted.max())[:, None] + 0.5) / wanted, 1 - 0.5 / wanted) * counts
@@ -151,9 +152,8 @@ class Curve:
         heights = np.nan_to_num(pieces.density / chart.take(pieces.owner).slope(x, pieces.t))
         piece = np.lexsort([-heights.max(axis=0), pieces.owner])[self.first[:-1]]
         best, reach = x[heights[:, piece].argmax(axis=0), piece], (pieces.end - pieces.start)[piece] / 8
-        found = chart.place(
-            golden_minimum(lambda x: -kernel.log_height(chart.place(x), units), best - reach, best + reach)
-        )
+        polished = golden_minimum(lambda x: -kernel.log_height(chart.place(x), units), best - reach, best + reach)
+        found = chart.place(polished)
         lower, upper = (tail.t[0] for tail in self.density.tails)
         tried = np.stack([lower, upper, found, chart.place(best)])
         winner = (kernel.log_height(tried, units) + np.array([[1e-12], [1e-12], [0], [0]])).argmax(axis=0)

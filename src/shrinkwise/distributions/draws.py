@@ -1,12 +1,12 @@
 """A posterior that is known through draws from it."""
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
 from shrinkwise.common.arrays import Array, ArrayLike, Rows, Seed
 from shrinkwise.common.threads import blocks
+from shrinkwise.distributions.kernel import Kernel
 from shrinkwise.distributions.posterior import Posterior
 
 BLOCK_VALUES = 2**20
@@ -25,6 +25,10 @@ class Draws(Posterior):
 
     def __len__(self) -> int:
         return self.values.shape[1]
+
+    @property
+    def block_size(self) -> int:
+        return min(max(BLOCK_VALUES // len(self.values), 1), super().block_size)
 
     def take(self, rows: Rows) -> "Draws":
         return Draws(self.values[:, rows])
@@ -55,8 +59,8 @@ class Draws(Posterior):
     def sf(self, t: ArrayLike) -> Array:
         return (len(self.values) - self._count_up_to(t)) / len(self.values)
 
-    def expect(self, f: Callable[[Array], Array]) -> Array:
-        return np.mean(f(self.values), axis=0)
+    def kernel(self, rows: slice) -> Kernel:
+        return Kernel.of_draws(self.values[:, rows])
 
     def sample(self, size: int, rng: Seed = None) -> Array:
         """Joint draws, of shape (size, units), which keep the dependence between units."""

@@ -7,11 +7,19 @@ import numpy as np
 from scipy import special
 
 from shrinkwise.common.arrays import Array, ArrayLike
-from shrinkwise.distributions.components import NARROWEST, NEARLY_NORMAL, TAIL, Components, stretched_rule
+from shrinkwise.distributions.components import (
+    NARROWEST,
+    NEARLY_NORMAL,
+    STIRLING,
+    TAIL,
+    LogLinked,
+    log_ratio,
+    stretched_rule,
+)
 
 
-class Gammas(Components):
-    """`centre` is the mean and `dispersion` is 1 / shape. The link is the logarithm."""
+class Gammas(LogLinked):
+    """`centre` is the mean and `dispersion` is 1 / shape."""
 
     @classmethod
     def from_link(cls, location: Array, variance: Array) -> Self:
@@ -29,19 +37,6 @@ class Gammas(Components):
     @cached_property
     def rate(self) -> Array:
         return self.shape / self.centre
-
-    def link(self, t: Array) -> Array:
-        return np.log(t)
-
-    def unlink(self, location: Array) -> Array:
-        return np.exp(location)
-
-    def slope(self, t: Array) -> Array:
-        return t
-
-    @property
-    def support(self) -> tuple[float, float]:
-        return 0.0, np.inf
 
     def variance(self) -> Array:
         return self.centre**2 * self.dispersion
@@ -65,7 +60,7 @@ class Gammas(Components):
         """The log density at a mean of 1. For a large shape the direct formula would cancel."""
         shape = self.shape
         direct = shape * np.log(shape) - shape - special.gammaln(shape)
-        return np.where(shape < 1e4, direct, 0.5 * np.log(shape / (2 * np.pi)) - 1 / (12 * shape))
+        return np.where(shape < STIRLING, direct, 0.5 * np.log(shape / (2 * np.pi)) - 1 / (12 * shape))
 
     def is_nearly_normal(self) -> Array:
         return self.shape > NEARLY_NORMAL
@@ -75,6 +70,17 @@ class Gammas(Components):
         root, variance = np.cbrt(t / self.centre), self.dispersion / 9
         inverse_sd = 1 / np.sqrt(variance)
         return self._from_score(t, (root - 1 + variance) * inverse_sd, root * inverse_sd / (3 * t))
+
+    def log_pdf(self, t: Array) -> Array:
+        change = (t - self.centre) / self.centre
+        fall = (self.shape - 1) * log_ratio(t / self.centre, change) - self.shape * change
+        return fall + (self._log_height - np.log(self.centre))
+
+    def log_mgf(self, s: float) -> Array:
+        return -self.shape * np.log1p(-np.minimum(s / self.rate, 1))
+
+    def stein_term(self, t: Array) -> Array:
+        return self.pdf(t) * t * self.dispersion * self.centre
 
     def _pdf(self, t: Array) -> Array:
         ratio = t / self.centre

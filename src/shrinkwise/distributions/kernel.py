@@ -37,6 +37,11 @@ class Kernel:
     def of_points(cls, points: Array, log_masses: Array) -> "Kernel":
         return cls((), np.array([-np.inf]), np.array([np.inf]), (), points, log_masses)
 
+    @classmethod
+    def of_draws(cls, points: Array) -> "Kernel":
+        """Equally likely points."""
+        return cls.of_points(points, np.full(points.shape, -np.log(len(points))))
+
     def __len__(self) -> int:
         parts = [self.low, self.high, self.points, self.log_masses, *(index for _, index in self.terms)]
         return np.broadcast_shapes(*(part.shape[-1:] for part in parts))[0]

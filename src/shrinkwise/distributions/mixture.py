@@ -19,11 +19,15 @@ class Mixture:
     components: Components
 
     def __post_init__(self) -> None:
-        weights, centre, dispersion = np.broadcast_arrays(
-            self.weights, self.components.centre, self.components.dispersion
-        )
+        parts = self.components
+        weights, centre, dispersion = np.broadcast_arrays(self.weights, parts.centre, parts.dispersion)
         object.__setattr__(self, "weights", weights)
-        object.__setattr__(self, "components", replace(self.components, centre=centre, dispersion=dispersion))
+        object.__setattr__(self, "components", replace(parts, centre=centre, dispersion=dispersion))
+
+    @classmethod
+    def single(cls, components: Components) -> "Mixture":
+        """With one component for each unit, of shape (1, units)."""
+        return cls(np.ones((1, 1)), components)
 
     def __len__(self) -> int:
         return self.weights.shape[1]
@@ -54,6 +58,26 @@ class Mixture:
 
     def sf(self, t: Array) -> Array:
         return np.minimum(self._average(self.components.sf(t)), 1)
+
+    def end_mass(self, t: Array, side: int) -> Array:
+        """The mass between t and a finite end of the support: the lower for side 0, and the upper for side 1."""
+        return self._average(self.components.sf_near_end(t)) if side else self.cdf(t)
+
+    def excess(self, t: Array) -> Array:
+        """E max(theta - t, 0)."""
+        parts = self.components
+        with np.errstate(all="ignore"):
+            spread = np.where((parts.dispersion > 0) & (parts.pdf(t) < np.inf), parts.stein_term(t), 0)
+            each = (parts.mean() - t) * parts.sf(t) + spread
+            return np.maximum(np.where(self.weights > 0, self.weights * each, 0).sum(axis=0), 0)
+
+    def log_mgf(self, s: float) -> Array:
+        """log E exp(s theta). Infinite where it does not exist, and NaN where there is no closed form."""
+        parts = self.components
+        with np.errstate(all="ignore"):
+            each = np.where(parts.dispersion > 0, parts.log_mgf(s), s * parts.mean())
+            each = np.where(self.weights > 0, each + np.log(self.weights), -np.inf)
+            return np.where((each == np.inf).any(axis=0), np.inf, normalised(each)[1])
 
     def sample(self, size: int, rng: np.random.Generator) -> Array:
         units = np.arange(len(self))

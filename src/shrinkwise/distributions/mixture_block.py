@@ -2,20 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.threads import blocks
-from shrinkwise.distributions.formulas import bulk, end_mass, log_pdf
 from shrinkwise.distributions.humps import Humps
 from shrinkwise.distributions.kernel import Kernel
 from shrinkwise.distributions.mixture import Mixture, normalised
 from shrinkwise.distributions.normals import Normals
 from shrinkwise.distributions.paretos import Paretos
 from shrinkwise.distributions.quantiles import mixture_quantile
-from shrinkwise.distributions.table import Atoms, Table
+from shrinkwise.distributions.tabulated import Atoms, Tabulated
 from shrinkwise.distributions.tabulation import tabulate
 
 _AT_ONCE = 2**16  # components times points
@@ -43,7 +42,7 @@ class MixtureBlock:
     def average(self, f: Callable[[Array, Array], Array], units: Array, given: Array) -> Array:
         return self._table.average(f, units, given)
 
-    def prepared(self) -> Table:
+    def prepared(self) -> Tabulated:
         return self._table.prepared()
 
     @property
@@ -54,11 +53,11 @@ class MixtureBlock:
     def detail(self) -> Array:
         weights = self.mixture.weights * ~_is_point(self.mixture)
         matters = weights > _MATTERS * self.mixture.weights.max(axis=0)
-        return np.where(matters, bulk(self.mixture.components)[1], np.inf).min(axis=0) * 1.5
+        return np.where(matters, self.mixture.components.bulk()[1], np.inf).min(axis=0) * 1.5
 
     def landmarks(self, count: int) -> Array:
         """The point masses, an even grid over the mass, and the components that are heaviest or tallest."""
-        weights, (centre, width) = self.mixture.weights, bulk(self.mixture.components)
+        weights, (centre, width) = self.mixture.weights, self.mixture.components.bulk()
         marks = [self._atoms.landmarks(count)]
         if self.mixture.components.dispersion.any():
             middle = (weights * centre).sum(axis=0)
@@ -79,15 +78,15 @@ class MixtureBlock:
         return Atoms.of(self.mixture.components.mean(), self.mixture.weights * _is_point(self.mixture))
 
     @cached_property
-    def _table(self) -> Table:
+    def _table(self) -> Tabulated:
         smooth = _smooth_part(self.mixture)
         if smooth is None:
-            return Table(self._atoms, None, np.zeros(len(self.mixture)))
-        centre, width = bulk(smooth.components)
+            return Tabulated(self._atoms, None, np.zeros(len(self.mixture)))
+        centre, width = smooth.components.bulk()
         part, unit = np.nonzero(smooth.weights > 1e-14 * smooth.weights.max(axis=0))
         humps = Humps(unit, centre[part, unit], width[part, unit], np.log(smooth.weights[part, unit]))
-        curve = tabulate(_density(smooth), humps, partial(end_mass, smooth)).curve
-        return Table(self._atoms, curve, smooth.weights.sum(axis=0))
+        curve = tabulate(_density(smooth), humps, smooth.end_mass).curve
+        return Tabulated(self._atoms, curve, smooth.weights.sum(axis=0))
 
 
 def mixture_kernel(mixture: Mixture) -> Kernel:
@@ -102,7 +101,7 @@ def mixture_kernel(mixture: Mixture) -> Kernel:
 
 
 def _is_point(mixture: Mixture) -> Array:
-    centre, width = bulk(mixture.components)
+    centre, width = mixture.components.bulk()
     return width <= _POINT * np.maximum(np.abs(centre) / 1e3, (width * mixture.weights).max(axis=0))
 
 
@@ -125,16 +124,16 @@ def _density(smooth: Mixture) -> Kernel:
     def log_density(t: Array, units: Array) -> Array:
         rows = t.reshape(-1, len(units))
         if len(log_weights) == 1:
-            return (log_pdf(parts[0, units], rows) + log_weights[0, units]).reshape(t.shape)
+            return (parts[0, units].log_pdf(rows) + log_weights[0, units]).reshape(t.shape)
         result = np.empty(rows.shape)
         for some in blocks(len(units), _AT_ONCE // (len(log_weights) * len(rows))):
             index = np.s_[:, None, units[some]]
-            terms = np.maximum(log_pdf(parts[index], rows[:, some]) + log_weights[index], -1e300)
+            terms = np.maximum(parts[index].log_pdf(rows[:, some]) + log_weights[index], -1e300)
             result[:, some] = normalised(terms)[1]
         return np.where(result > -1e299, result, -np.inf).reshape(t.shape)
 
     low, high = (parts.centre.min(axis=0), np.inf) if isinstance(parts, Paretos) else parts.support
-    centre, width = bulk(parts)
+    centre, width = parts.bulk()
     heaviest = np.argsort(-smooth.weights, axis=0)[:_MOST_MARKED]
     marks = [np.take_along_axis(centre + side * width, heaviest, axis=0) for side in (-1, 0, 1)]
     return Kernel.of(log_density, low, high, np.vstack(marks))

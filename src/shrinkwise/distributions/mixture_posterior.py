@@ -9,7 +9,6 @@ import numpy as np
 
 from shrinkwise.common.arrays import Array, ArrayLike, Rows, Seed
 from shrinkwise.common.threads import blocks, thread_map
-from shrinkwise.distributions import formulas
 from shrinkwise.distributions.blockwise import against_units, must_exist
 from shrinkwise.distributions.kernel import Kernel
 from shrinkwise.distributions.mixture import Mixture
@@ -44,11 +43,15 @@ class MixturePosterior(Posterior):
         thread_map(lambda rows: np.copyto(result[..., rows], work(self.mixture(rows), rows)), parts[1:])
         return result
 
+    def summarise(self, summary: Callable[[Mixture], Array]) -> Array:
+        """`summary` of each unit, along the last axis. Units that share a mixture may share the work."""
+        return self.map_blocks(lambda mixture, _: summary(mixture))
+
     @cached_property
     def moments(self) -> Array:
         """The means and the sds, stacked."""
         with np.errstate(invalid="ignore"):  # a moment that does not exist is refused when it is asked for
-            return self.map_blocks(lambda mixture, _: mixture.moments())
+            return self.summarise(Mixture.moments)
 
     def mean(self) -> Array:
         return must_exist(self.moments[0].copy(), "The posterior mean", HEAVY_TAILS)
@@ -57,7 +60,7 @@ class MixturePosterior(Posterior):
         return must_exist(self.moments[1].copy(), "The posterior sd", HEAVY_TAILS)
 
     def mode(self) -> Array:
-        return self.map_blocks(lambda mixture, _: mixture.mode())
+        return self.summarise(Mixture.mode)
 
     def pdf(self, t: ArrayLike) -> Array:
         return self._at(Mixture.pdf, t)
@@ -72,23 +75,24 @@ class MixturePosterior(Posterior):
         return self._at(mixture_quantile, q)
 
     def excess(self, t: ArrayLike) -> Array:
-        return must_exist(self._at(formulas.mixture_excess, t), "The expected loss", HEAVY_TAILS)
+        return must_exist(self._at(Mixture.excess, t), "The expected loss", HEAVY_TAILS)
 
     def log_mgf(self, s: float) -> Array:
-        result = self.map_blocks(lambda mixture, _: formulas.mixture_log_mgf(mixture, s))
+        result = self.summarise(lambda mixture: mixture.log_mgf(s))
         unknown = np.flatnonzero(np.isnan(result))
-        result[unknown] = Posterior.log_mgf(self.take(unknown), s) if unknown.size else 0
+        if unknown.size:
+            result[unknown] = Posterior.log_mgf(self.take(unknown), s)
         return result
 
     def kernel(self, rows: slice) -> Kernel:
         return mixture_kernel(self.mixture(rows))
 
     @property
-    def block_size(self) -> int:  # type: ignore[override]
+    def block_size(self) -> int:
         return min(max(2 * BLOCK // self.width, 1), 2048)
 
     @property
-    def cost(self) -> int:  # type: ignore[override]
+    def cost(self) -> int:
         return self.width
 
     def block(self, rows: slice) -> MixtureBlock:
@@ -103,12 +107,12 @@ class MixturePosterior(Posterior):
         points, shape = against_units(points, len(self))
 
         def work(mixture: Mixture, rows: slice) -> Array:
-            units = np.arange(len(mixture))
-            parts = [points[some, rows] for some in blocks(len(points), BLOCK // max(mixture.weights.size, 1))]
-            tiled = [mixture if len(part) == 1 else mixture.take(np.tile(units, len(part))) for part in parts]
-            return np.vstack(
-                [function(m, part.ravel()).reshape(part.shape) for m, part in zip(tiled, parts, strict=True)]
-            )
+            results = []
+            for some in blocks(len(points), BLOCK // max(mixture.weights.size, 1)):
+                part = points[some, rows]
+                tiled = mixture if len(part) == 1 else mixture.take(np.tile(np.arange(len(mixture)), len(part)))
+                results.append(function(tiled, part.ravel()).reshape(part.shape))
+            return np.vstack(results)
 
         return self.map_blocks(work).reshape(shape)
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from shrinkwise.common.arrays import Array
-from shrinkwise.distributions.components import NEARLY_NORMAL, NODES, Components
+from shrinkwise.distributions.components import NEARLY_NORMAL, NODES, Components, LogLinked
 
 _SCORES = np.linspace(-10, 10, NODES)
 _WEIGHTS = special.softmax(-0.5 * _SCORES**2)
@@ -53,6 +53,15 @@ class Normals(Components):
         inverse_sd = 1 / np.sqrt(self.dispersion)
         return self._from_score(t, (self.link(t) - self.centre) * inverse_sd, inverse_sd / self.slope(t))
 
+    def log_pdf(self, t: Array) -> Array:
+        return (t - self.centre) ** 2 * (-0.5 / self.dispersion) - 0.5 * np.log(2 * np.pi * self.dispersion)
+
+    def log_mgf(self, s: float) -> Array | float:
+        return s * self.centre + s * s * self.dispersion / 2
+
+    def stein_term(self, t: Array) -> Array:
+        return self.pdf(t) * self.dispersion
+
     def _pdf(self, t: Array) -> Array:
         return np.exp(-0.5 * self._score(t) ** 2) / np.sqrt(2 * np.pi * self.dispersion)
 
@@ -66,21 +75,8 @@ class Normals(Components):
         return self.unlink(self.centre + np.sqrt(self.dispersion) * special.ndtri(q))
 
 
-class LogNormals(Normals):
+class LogNormals(LogLinked, Normals):
     """`centre` and `dispersion` are the mean and variance of the logarithm."""
-
-    def link(self, t: Array) -> Array:
-        return np.log(t)
-
-    def unlink(self, location: Array) -> Array:
-        return np.exp(location)
-
-    def slope(self, t: Array) -> Array:
-        return t
-
-    @property
-    def support(self) -> tuple[float, float]:
-        return 0.0, np.inf
 
     def mean(self) -> Array:
         return np.exp(self.centre + self.dispersion / 2)
@@ -93,6 +89,21 @@ class LogNormals(Normals):
 
     def mode(self) -> Array:
         return np.exp(self.centre - self.dispersion)
+
+    def bulk(self) -> tuple[Array, Array]:
+        median = np.exp(self.centre)
+        return median, median * np.sqrt(self.dispersion)
+
+    def log_pdf(self, t: Array) -> Array:
+        log_t = np.log(t)
+        return super().log_pdf(log_t) - log_t
+
+    def log_mgf(self, s: float) -> float:
+        return np.inf if s > 0 else np.nan
+
+    def stein_term(self, t: Array) -> Array:
+        score = self._score(np.maximum(t, 0))
+        return self.mean() * (special.ndtr(np.sqrt(self.dispersion) - score) - special.ndtr(-score))
 
     def _pdf(self, t: Array) -> Array:
         return np.where(t > 0, super()._pdf(t) / t, 0.0)

@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 
 from shrinkwise.common.arrays import Array
-from shrinkwise.distributions.components import NARROWEST, NODES, Components
+from shrinkwise.distributions.components import NARROWEST, NODES, LogLinked
 
 
-class Paretos(Components):
+class Paretos(LogLinked):
     """P(theta > t) = (centre / t)^shape. `centre` is the minimum and `dispersion` is 1 / shape.
 
-    The link is the logarithm. Moments that do not exist are infinite.
+    Moments that do not exist are infinite.
     """
 
     @classmethod
@@ -22,19 +22,6 @@ class Paretos(Components):
     @cached_property
     def shape(self) -> Array:
         return 1 / np.maximum(self.dispersion, NARROWEST)
-
-    def link(self, t: Array) -> Array:
-        return np.log(t)
-
-    def unlink(self, location: Array) -> Array:
-        return np.exp(location)
-
-    def slope(self, t: Array) -> Array:
-        return t
-
-    @property
-    def support(self) -> tuple[float, float]:
-        return 0.0, np.inf
 
     def mean(self) -> Array:
         with np.errstate(divide="ignore"):
@@ -52,6 +39,18 @@ class Paretos(Components):
         centre, dispersion = np.broadcast_arrays(self.centre, self.dispersion)
         steps, weights = np.polynomial.laguerre.laggauss(NODES)
         return centre * np.exp(np.multiply.outer(steps, dispersion)), np.multiply.outer(weights, np.ones_like(centre))
+
+    def bulk(self) -> tuple[Array, Array]:
+        return self.centre * (1 + self.dispersion), self.centre * self.dispersion
+
+    def log_pdf(self, t: Array) -> Array:
+        return np.where(t >= self.centre, np.log(self.shape / t) - self.shape * np.log(t / self.centre), -np.inf)
+
+    def log_mgf(self, s: float) -> float:
+        return np.inf if s > 0 else np.nan
+
+    def stein_term(self, t: Array) -> Array:
+        return np.maximum(t - self.centre, 0) * self.sf(t) * self.mean() / self.centre
 
     def _pdf(self, t: Array) -> Array:
         return np.where(t >= self.centre, self.shape / t * self._sf(t), 0.0)

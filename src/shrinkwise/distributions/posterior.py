@@ -21,6 +21,7 @@ from shrinkwise.losses.search import Scan, candidates_for, lowest
 _STAND_INS = 4096  # quantiles that stand for a posterior with no kernel of its own
 HEAVY_TAILS = "The tails are too heavy. The median and the intervals do exist."
 _HAIR = 1e-12  # of probability
+_SHOWN = 5  # units
 
 
 class Block(Rule, Protocol):
@@ -38,10 +39,15 @@ class Posterior(ABC):
     A subclass supplies the abstract methods, and `kernel` if it can. Expectations and decisions follow from those.
     """
 
-    block_size = 256
-    """The units that are integrated or searched at once."""
-    cost = 1
-    """The work of one value of the cdf, which limits how finely a search scans."""
+    @property
+    def block_size(self) -> int:
+        """The units that are integrated or searched at once."""
+        return 256
+
+    @property
+    def cost(self) -> int:
+        """The work of one value of the cdf, which limits how finely a search scans."""
+        return 1
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -81,21 +87,22 @@ class Posterior(ABC):
         return self.take(np.atleast_1d(np.arange(len(self))[rows]))
 
     def __repr__(self) -> str:
-        first = self.take(slice(5))
-        lines = [
-            f"  median {number(median, 4)}, 95% interval {number(low, 4)} to {number(high, 4)}"
-            for median, low, high in zip(first.median(), *first.interval(), strict=True)
-        ]
-        return "\n".join([f"Posterior of {plural(len(self), 'unit')}", *lines] + ["  ..."] * (len(self) > 5))
+        lines = [f"  median {median}, 95% interval {interval}" for median, interval in self._first_units()]
+        if len(self) > _SHOWN:
+            lines.append("  ...")
+        return "\n".join([f"Posterior of {plural(len(self), 'unit')}", *lines])
 
-    def _repr_html_(self) -> str:
-        first = self.take(slice(5))
-        rows = [
-            (str(unit), number(median, 4), f"{number(low, 4)} to {number(high, 4)}")
-            for unit, (median, low, high) in enumerate(zip(first.median(), *first.interval(), strict=True))
-        ]
-        more = [("…", "", "")] * (len(self) > 5)
-        return card(f"Posterior of {plural(len(self), 'unit')}", (), [("Unit", "Median", "95% interval"), *rows, *more])
+    def _repr_html_(self) -> str | None:
+        rows = [(str(unit), *cells) for unit, cells in enumerate(self._first_units())]
+        if len(self) > _SHOWN:
+            rows.append(("…", "", ""))
+        return card(f"Posterior of {plural(len(self), 'unit')}", (), [("Unit", "Median", "95% interval"), *rows])
+
+    def _first_units(self) -> list[tuple[str, str]]:
+        """Their medians and intervals, as text."""
+        first = self.take(slice(_SHOWN))
+        summaries = zip(first.median(), *first.interval(), strict=True)
+        return [(number(median, 4), f"{number(low, 4)} to {number(high, 4)}") for median, low, high in summaries]
 
     def quantile(self, q: ArrayLike) -> Array:
         """The smallest t with P(theta <= t) >= q."""
@@ -181,9 +188,7 @@ class Posterior(ABC):
     def log_mgf(self, s: float) -> Array:
         """log E exp(s theta), or infinity where that does not exist."""
         pivot = self.quantile(0.9 if s > 0 else 0.1)
-        growth = self._on_blocks(
-            lambda block, t, units: block.average(lambda x, t: np.expm1(s * (x - t)), units, t), pivot
-        )
+        growth = self._average(lambda theta, pivot: np.expm1(s * (theta - pivot)), pivot)
         result, overflowed = s * pivot + np.log1p(growth), np.flatnonzero(~np.isfinite(growth))
         if overflowed.size:
             rest = self.take(overflowed)
@@ -192,15 +197,12 @@ class Posterior(ABC):
 
     def expect_given(self, f: Callable[[Array, Array], Array], given: ArrayLike) -> Array:
         """E f(theta, given), for a function of arrays, where `given` broadcasts against the units."""
-        result = self._on_blocks(lambda block, given, units: block.average(f, units, given), given)
-        return must_exist(
-            result, "The expectation", "Is the function defined wherever theta may lie, and are the tails light enough?"
-        )
+        cause = "Is the function defined wherever theta may lie, and are the tails light enough?"
+        return must_exist(self._average(f, given), "The expectation", cause)
 
     def kernel(self, rows: slice) -> Kernel:
         """The density and the point masses of these units, for quadrature or as the next prior."""
-        points = self.take(rows).quantile((np.arange(_STAND_INS)[:, None] + 0.5) / _STAND_INS)
-        return Kernel.of_points(points, np.full(points.shape, -np.log(_STAND_INS)))
+        return Kernel.of_draws(self.take(rows).quantile((np.arange(_STAND_INS)[:, None] + 0.5) / _STAND_INS))
 
     def block(self, rows: slice) -> Block:
         return tabulate(self.kernel(rows))
@@ -208,6 +210,10 @@ class Posterior(ABC):
     def map_rules(self, work: Callable[[Any], Array], *, leading: tuple[int, ...] = ()) -> Array:
         """Join `work(block)`, of shape (*leading, units), over blocks of units."""
         return map_units(self, lambda rows: work(self.block(rows)), leading)
+
+    def _average(self, f: Callable[[Array, Array], Array], given: ArrayLike) -> Array:
+        """E f(theta, given). Not finite where it does not exist."""
+        return self._on_blocks(lambda block, given, units: block.average(f, units, given), given)
 
     def _on_blocks(self, method: Callable[[Any, Array, Array], Array], points: ArrayLike) -> Array:
         return map_points(self, self.block, method, points)

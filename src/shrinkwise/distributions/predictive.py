@@ -31,24 +31,34 @@ def predictive(posterior: Posterior, **sizes: ArrayLike | None) -> Posterior:
     if len(given) != 1:
         raise InputError("Give the size of the next observation as exactly one of 'se', 'trials', 'exposure' and 'n'.")
     name, noise = given[0], _NOISES[given[0]]
-    size = numbers(sizes[name], name)
-    refuse(
-        ~((size >= 0) & (size < np.inf)), f"'{name}' is negative, infinite or missing", size, "Is it the right column?"
-    )
-    refuse((size == 0) & (not noise.is_count), f"'{name}' is 0", size, "It must be above 0.")
-    refuse((size % 1 != 0) & (name in ("trials", "n")), f"'{name}' is not a whole number", size, "Round it.")
+    size = _checked_size(sizes[name], name)
     size = np.broadcast_to(size, broadcast_shape(size.shape, len(posterior)))
     if len(size) != len(posterior):
         posterior = posterior.take(np.zeros(len(size), int))
-    first = posterior.take(slice(1))
-    if name == "se" and isinstance(first, MixturePosterior) and isinstance(first.mixture(slice(1)).components, Normals):
-        return Widened(posterior, size)  # type: ignore[arg-type]
+    if name == "se" and isinstance(posterior, MixturePosterior) and _is_of_normals(posterior):
+        return Widened(posterior, size)
     if name == "se" and isinstance(posterior, QuadraturePosterior) and posterior.is_ratio:
         noise = RatioNoise()
+    first = posterior.take(slice(1))
     if (first.quantile(0) < noise.allowed[0]).any() or (first.quantile(1) > noise.allowed[1]).any():
         low, high = noise.allowed
         raise InputError(f"'{name}' needs a theta between {low:g} and {high:g}. Is this the posterior of other data?")
     return Predictive(posterior, noise, size)
+
+
+def _checked_size(given: ArrayLike, name: str) -> Array:
+    size = numbers(given, name)
+    usable = (size >= 0) & (size < np.inf)
+    refuse(~usable, f"'{name}' is negative, infinite or missing", size, "Is it the right column?")
+    if not _NOISES[name].is_count:
+        refuse(size == 0, f"'{name}' is 0", size, "It must be above 0.")
+    if name in ("trials", "n"):
+        refuse(size % 1 != 0, f"'{name}' is not a whole number", size, "Round it.")
+    return size
+
+
+def _is_of_normals(posterior: MixturePosterior) -> bool:
+    return isinstance(posterior.take(slice(1)).mixture(slice(1)).components, Normals)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,7 +96,7 @@ class Predictive(Posterior):
         return len(self.size)
 
     @property
-    def block_size(self) -> int:  # type: ignore[override]
+    def block_size(self) -> int:
         return self.parent.block_size
 
     def take(self, rows: Rows) -> "Predictive":
@@ -182,21 +192,23 @@ class _Next:
         return reached
 
     def kernel(self) -> Kernel:
-        units = np.arange(len(self.size))
         if self.noise.is_count:
-            low, high = (self.quantile(np.full(len(units), q), units) for q in (_LEFT_OUT, 1 - _LEFT_OUT))
-            listed = int(min((high - low).max() + 1, _MOST_LISTED))
-            # Counts too many to list are pooled, more coarsely the further they lie from the median.
-            middle, shares = self.quantile(np.full(len(units), 0.5), units), np.linspace(0, 1, listed + 1)[:, None]
-            scale = np.maximum((middle - low) / 4, listed / 30)
-            ends = np.arcsinh((np.stack([low - 1, high]) - middle) / scale)
-            pooled = np.round(middle + scale * np.sinh(ends[0] + shares * (ends[1] - ends[0])))
-            edges = np.where(high - low < listed, low - 1 + np.round(shares * listed), pooled)
-            above = _on_grid(partial(self.tail, upper=True), edges, units)
-            points = np.minimum(np.round((edges[:-1] + 1 + edges[1:]) / 2), high)
-            return Kernel.of_points(points, np.log(np.maximum(-np.diff(above, axis=0), 0)))
+            return self._listed()
         marks = self.parent.landmarks(12) * self.noise.gain(self.size)
         return Kernel.of(lambda y, units: np.log(_on_grid(self.pdf, y, units)), *self.noise.allowed, marks)
+
+    def _listed(self) -> Kernel:
+        """The chance of each count. Too many to list are pooled, more coarsely the further they lie from the median."""
+        units = np.arange(len(self.size))
+        low, middle, high = (self.quantile(np.full(len(units), q), units) for q in (_LEFT_OUT, 0.5, 1 - _LEFT_OUT))
+        listed = int(min((high - low).max() + 1, _MOST_LISTED))
+        shares, scale = np.linspace(0, 1, listed + 1)[:, None], np.maximum((middle - low) / 4, listed / 30)
+        ends = np.arcsinh((np.stack([low - 1, high]) - middle) / scale)
+        pooled = np.round(middle + scale * np.sinh(ends[0] + shares * (ends[1] - ends[0])))
+        edges = np.where(high - low < listed, low - 1 + np.round(shares * listed), pooled)
+        above = _on_grid(partial(self.tail, upper=True), edges, units)
+        points = np.minimum(np.round((edges[:-1] + 1 + edges[1:]) / 2), high)
+        return Kernel.of_points(points, np.log(np.maximum(-np.diff(above, axis=0), 0)))
 
     def _average(self, f: Callable[[Array, Array, Array], Array], y: Array, units: Array) -> Array:
         size = self.size[units]

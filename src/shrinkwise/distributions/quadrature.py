@@ -11,7 +11,7 @@ from shrinkwise.distributions.blockwise import must_exist
 from shrinkwise.distributions.humps import NoPosteriorError
 from shrinkwise.distributions.kernel import Kernel
 from shrinkwise.distributions.posterior import HEAVY_TAILS, Posterior
-from shrinkwise.distributions.table import Table
+from shrinkwise.distributions.tabulated import Tabulated
 from shrinkwise.distributions.tabulation import tabulate
 
 _KEPT = 64  # blocks whose tables stay in memory; the others are tabulated each time they are needed
@@ -23,13 +23,13 @@ class QuadraturePosterior(Posterior):
 
     source: Kernel
     is_ratio: bool = False
-    _tables: dict[int, Table] = field(default_factory=dict, init=False)
+    _tables: dict[int, Tabulated] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.source)
 
     @property
-    def block_size(self) -> int:  # type: ignore[override]
+    def block_size(self) -> int:
         points = len(self.source.points) + sum(map(len, self.source.landmarks))
         return int(np.clip(2**19 // max(points, 1), 1, 1024))
 
@@ -41,7 +41,7 @@ class QuadraturePosterior(Posterior):
         marks = self.quantile(np.array([1e-6, 0.02, 0.16, 0.5, 0.84, 0.98, 1 - 1e-6])[:, None])
         return replace(self.source, landmarks=(*self.source.landmarks[:1], marks)).take(rows)
 
-    def block(self, rows: slice) -> Table:
+    def block(self, rows: slice) -> Tabulated:
         if rows.start in self._tables:
             return self._tables[rows.start]
         try:
@@ -60,7 +60,7 @@ class QuadraturePosterior(Posterior):
 
     @cached_property
     def _mean(self) -> Array:
-        def work(table: Table) -> Array:
+        def work(table: Tabulated) -> Array:
             units = np.arange(len(table.share))
             pivot = table.points[0] if table.curve is None else table.curve.density.chart.centre
             return pivot + table.average(np.subtract, units, pivot)
@@ -69,9 +69,7 @@ class QuadraturePosterior(Posterior):
 
     @cached_property
     def _variance(self) -> Array:
-        return self._on_blocks(
-            lambda table, mean, units: table.average(lambda t, m: (t - m) ** 2, units, mean), self._mean
-        )
+        return self._average(lambda theta, mean: (theta - mean) ** 2, self._mean)
 
     def mean(self) -> Array:
         return must_exist(self._mean.copy(), "The posterior mean", HEAVY_TAILS)
@@ -83,13 +81,13 @@ class QuadraturePosterior(Posterior):
         return self.map_rules(lambda table: table.mode())
 
     def pdf(self, t: ArrayLike) -> Array:
-        return self._on_blocks(Table.pdf, t)
+        return self._on_blocks(Tabulated.pdf, t)
 
     def cdf(self, t: ArrayLike) -> Array:
-        return self._on_blocks(Table.cdf, t)
+        return self._on_blocks(Tabulated.cdf, t)
 
     def sf(self, t: ArrayLike) -> Array:
-        return self._on_blocks(Table.sf, t)
+        return self._on_blocks(Tabulated.sf, t)
 
     def _quantile(self, q: Array) -> Array:
-        return self._on_blocks(Table.quantile, q)
+        return self._on_blocks(Tabulated.quantile, q)

@@ -13,7 +13,7 @@ from shrinkwise.distributions.humps import Humps, NoPosteriorError, find_humps
 from shrinkwise.distributions.kernel import Kernel
 from shrinkwise.distributions.mixture import normalised
 from shrinkwise.distributions.pieces import Pieces, refine
-from shrinkwise.distributions.table import Atoms, Table
+from shrinkwise.distributions.tabulated import Atoms, Tabulated
 from shrinkwise.distributions.tails import Tail
 
 EndMass = Callable[[Array, int], Array]
@@ -26,11 +26,11 @@ _REMEDY = "It needs more data, or a proper prior"
 _FAR = 1e10  # where an infinite tail starts, as a multiple of the humps' size; formulas fail further out
 
 
-def tabulate(kernel: Kernel, humps: Humps | None = None, end_mass: EndMass | None = None) -> Table:
+def tabulate(kernel: Kernel, humps: Humps | None = None, end_mass: EndMass | None = None) -> Tabulated:
     """The normalised distributions. The humps are searched for unless they are given."""
     curve, log_masses = _weigh(kernel.take(slice(None)), humps, end_mass)
     shares, _ = normalised(log_masses)
-    return Table(Atoms.of(kernel.points, np.where(shares[:-1] > 1e-300, shares[:-1], 0)), curve, shares[-1])
+    return Tabulated(Atoms.of(kernel.points, np.where(shares[:-1] > 1e-300, shares[:-1], 0)), curve, shares[-1])
 
 
 def tilted_log_mean(kernel: Kernel, s: float) -> Array:

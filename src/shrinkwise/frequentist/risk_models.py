@@ -66,7 +66,7 @@ class Model:
 
     def given(self, truth: Array) -> Posterior:
         """The distribution of the observation at each value of theta."""
-        return self.averaged(StoredMixture(Mixture(np.ones((1, 1)), Normals(truth[None], np.zeros(1)))))
+        return self.averaged(StoredMixture(Mixture.single(Normals(truth[None], np.zeros(1)))))
 
     def averaged(self, prior: Posterior) -> Posterior:
         """The distribution of the observation when theta has this one."""

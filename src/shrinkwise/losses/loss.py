@@ -68,10 +68,10 @@ class FunctionLoss(Loss):
         actions = np.asarray(action)
         if actions.dtype.kind in "biuf":
             return super().expected(belief, actions)
-        return sum(
-            (self._of_named(belief, name) * (actions == name) for name in dict.fromkeys(actions.ravel().tolist())),
-            start=np.zeros(len(belief)),
-        )
+        total = np.zeros(len(belief))
+        for name in dict.fromkeys(actions.ravel().tolist()):
+            total = np.where(actions == name, self._of_named(belief, name), total)
+        return total
 
     def _of_named(self, belief: Belief, name: Any) -> Array:
         cost = Elementwise(lambda truth: self.function(truth, name), "loss")

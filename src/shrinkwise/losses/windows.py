@@ -54,17 +54,14 @@ class Windows:
             below, above = self._outside(unit, middle)
             parts.append((unit, middle, _log_odds(below + above)))
             np.minimum.at(least, unit, below + above)
-            unit, gaps = (
-                np.tile(unit, 2),
-                np.hstack([[left, middle, under_left, above], [middle, right, below, over_right]]),
-            )
+            gaps = np.hstack([[left, middle, under_left, above], [middle, right, below, over_right]])
+            unit = np.tile(unit, 2)
         return Scan.merged(parts)
 
     def _outside(self, units: Array, centre: Array) -> tuple[Array, Array]:
         """The chances below a window and above it."""
-        return self.rule.cdf(np.nextafter(centre - self.reach, -np.inf), units), self.rule.sf(
-            centre + self.reach, units
-        )
+        low, high = np.nextafter(centre - self.reach, -np.inf), centre + self.reach
+        return self.rule.cdf(low, units), self.rule.sf(high, units)
 
     def _curves(self, units: Array, centre: Array) -> Array:
         return _log_odds(np.add(*self._outside(units, centre)))

@@ -64,7 +64,7 @@ class Atoms:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class Tabulated:
     """`share` is the probability that the curve holds. Methods take flat arrays, with the unit that each is for."""
 
     atoms: Atoms
@@ -92,7 +92,7 @@ class Table:
                 total[part] += np.where(self.share[units[part]] > 1e-150, smooth, 0)
         return total
 
-    def prepared(self) -> "Table":
+    def prepared(self) -> "Tabulated":
         return self if self.curve is None else replace(self, curve=self.curve.resolved())
 
     def landmarks(self, count: int) -> Array:
