@@ -7,8 +7,8 @@ import numpy as np
 
 from shrinkwise.common.arrays import ArrayLike, Seed
 from shrinkwise.common.errors import InputError
-from shrinkwise.frequentist.risk import Simulate, Simulation, exact_risk
-from shrinkwise.frequentist.risk_models import Model, proper_prior
+from shrinkwise.frequentist.risk import RiskSimulation, Simulate, exact_risk
+from shrinkwise.frequentist.risk_models import SamplingModel, proper_prior
 from shrinkwise.frequentist.risk_record import RiskRecord
 from shrinkwise.losses import Squared
 from shrinkwise.losses.loss import LossLike, as_loss
@@ -60,13 +60,13 @@ def risk(
     names = [name for name, value in given.items() if value is not None]
     if len(names) != 1:
         raise InputError("Say how the data arise with exactly one of 'se', 'trials', 'exposure', 'n' and 'simulate'.")
-    model = simulate or Model.checked(names[0], given[names[0]], truth)
-    belief = None if prior is None else proper_prior(prior, model if isinstance(model, Model) else None)
-    if isinstance(model, Model) and truth.ndim == 1:
+    model = simulate or SamplingModel.checked(names[0], given[names[0]], truth)
+    belief = None if prior is None else proper_prior(prior, model if isinstance(model, SamplingModel) else None)
+    if isinstance(model, SamplingModel) and truth.ndim == 1:
         return Risk(**vars(exact_risk(estimators, truth, model, as_loss(loss), belief)))
     count = check_count(simulations, "simulations", 2, MOST_SIMULATED_VALUES // truth[0].size)
     seed = int(np.random.default_rng(rng).integers(2**62))
-    return Risk(**vars(Simulation(estimators, model, as_loss(loss), count, seed).risk(truth, belief)))
+    return Risk(**vars(RiskSimulation(estimators, model, as_loss(loss), count, seed).risk(truth, belief)))
 
 
 def _checked_truth(truth: ArrayLike) -> ArrayLike:

@@ -5,6 +5,11 @@ import numpy as np
 from shrinkwise.common.arrays import Array, ArrayLike
 
 
+def even_shares(count: int) -> Array:
+    """The middles of `count` equal parts of 0 to 1. The quantiles there stand for a whole distribution."""
+    return (np.arange(count) + 0.5) / count
+
+
 def quantiles(values: Array, counts: Array | None, q: ArrayLike) -> Array:
     """Quantiles of `values` repeated `counts` times. Negating the values mirrors them exactly."""
     if counts is None:

@@ -23,6 +23,11 @@ def number(value: float, digits: int = 3) -> str:
     return text.rstrip("0").rstrip(".") if decimals else text
 
 
+def percent(level: float) -> str:
+    """'95%', '99.9%'."""
+    return f"{100 * level:.10g}%"
+
+
 def chance(probability: float) -> str:
     """A percentage that never rounds to certainty."""
     if probability > 0.999 or probability < 0.001:

@@ -10,6 +10,7 @@ from shrinkwise.common.arrays import Array, ArrayLike, Rows, Seed, check_level
 from shrinkwise.common.elementwise import Elementwise
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.markup import card
+from shrinkwise.common.order import even_shares
 from shrinkwise.common.wording import number, plural
 from shrinkwise.distributions.blockwise import broadcast_shape, map_points, map_units, must_exist
 from shrinkwise.distributions.kernel import Kernel
@@ -202,7 +203,7 @@ class Posterior(ABC):
 
     def kernel(self, rows: slice) -> Kernel:
         """The density and the point masses of these units, for quadrature or as the next prior."""
-        return Kernel.of_draws(self.take(rows).quantile((np.arange(_STAND_INS)[:, None] + 0.5) / _STAND_INS))
+        return Kernel.of_draws(self.take(rows).quantile(even_shares(_STAND_INS)[:, None]))
 
     def block(self, rows: slice) -> Block:
         return tabulate(self.kernel(rows))

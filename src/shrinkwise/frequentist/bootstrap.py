@@ -10,10 +10,10 @@ import numpy as np
 
 from shrinkwise.common.arrays import Array, Seed, check_level
 from shrinkwise.common.errors import InputError
-from shrinkwise.common.wording import number, plural
+from shrinkwise.common.wording import number, percent, plural
 from shrinkwise.distributions.draws import Draws
 from shrinkwise.frequentist.bca import Correction, bias_correction, jackknife_acceleration, percentiles
-from shrinkwise.frequentist.interval import Interval, digits_for, percent
+from shrinkwise.frequentist.interval import Interval, digits_for
 from shrinkwise.frequentist.named import prepare
 from shrinkwise.frequentist.parametric import Simulation, simulate
 from shrinkwise.frequentist.samples import Samples

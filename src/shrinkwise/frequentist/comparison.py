@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from shrinkwise.common.wording import number, plural
-from shrinkwise.frequentist.interval import Interval, digits_for, percent
+from shrinkwise.common.wording import number, percent, plural
+from shrinkwise.frequentist.interval import Interval, digits_for
 
 FREQUENTIST, BAYES = "frequentist", "Bayes"
 NO_MODEL = "none"
@@ -75,12 +75,8 @@ class ComparisonRecord(Mapping[str, Interval]):
 
     def cells(self) -> list[list[str]]:
         """The table as text, with its header first."""
-        header = ["method", "school", "model", "low", "high"] + ["too high", "too low"] * bool(self.misses)
-        return [header] + [
-            [
-                *self.methods[name],
-                *map(self.shown, self[name]),
-                *(f"{share:.1%}" for share in self.misses.get(name, ())),
-            ]
-            for name in self
-        ]
+        table = [["method", "school", "model", "low", "high"] + (["too high", "too low"] if self.misses else [])]
+        for name, interval in self.items():
+            misses = [f"{share:.1%}" for share in self.misses.get(name, ())]
+            table.append([*self.methods[name], *map(self.shown, interval), *misses])
+        return table

@@ -19,8 +19,3 @@ def digits_for(interval: Interval) -> int:
     if not 0 < width < math.inf:
         return LEAST_DIGITS + 1
     return min(LEAST_DIGITS + max(0, round(math.log10(size / width))), MOST_DIGITS)
-
-
-def percent(level: float) -> str:
-    """'95%', '99.9%'."""
-    return f"{100 * level:.10g}%"

@@ -13,6 +13,7 @@ from shrinkwise.frequentist.interval import Interval
 FIRST_STEP = 2.0**-10
 MOST_STEPS = 200
 TOLERANCE = 1e-12
+CLEAR_CHANGE = 0.1  # in a chance
 
 Tail = Callable[[float], float]
 
@@ -37,9 +38,8 @@ def _limit(tail: Tail, rare: float, start: float, outer: float, inner: float) ->
     bound, last = outer if plausible else inner, start
     for point in _walk(start, bound):
         if (tail(point) > rare) != plausible:
-            return optimize.brentq(
-                lambda t: tail(t) - rare, last, point, xtol=TOLERANCE * abs(point - last), maxiter=500
-            )
+            close = TOLERANCE * abs(point - last)
+            return optimize.brentq(lambda t: tail(t) - rare, last, point, xtol=close, maxiter=500)
         last = point
     return bound
 
@@ -50,7 +50,7 @@ def _grows(at_most: Tail, at_least: Tail, start: float, bounds: tuple[float, flo
     for point in chain.from_iterable(zip_longest(*(_walk(start, bound) for bound in bounds), fillvalue=start)):
         if abs(here := at_least(point) - at_most(point) - first) > abs(change):
             change, side = here, point - start
-        if abs(change) > 0.1:
+        if abs(change) > CLEAR_CHANGE:
             break
     if change == 0:
         raise InputError("The statistic's distribution does not change with the parameter. Are the arguments swapped?")
@@ -72,9 +72,8 @@ def _start(observed: float, bounds: tuple[float, float]) -> float:
     low, high = bounds
     if not low < high:
         raise InputError(f"'bounds' must be (lowest, highest), not {bounds}.")
-    return next(
-        point for point in (observed, (low + high) / 2, low + abs(low) + 1, high - abs(high) - 1) if low < point < high
-    )
+    candidates = observed, (low + high) / 2, low + abs(low) + 1, high - abs(high) - 1
+    return next(point for point in candidates if low < point < high)
 
 
 def _checked(tail: Tail) -> Tail:

@@ -11,6 +11,7 @@ from scipy import optimize
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.errors import InputError
+from shrinkwise.common.order import even_shares
 from shrinkwise.frequentist.samples import Samples, Tables, as_arguments
 
 
@@ -73,7 +74,7 @@ def _family_model(family: Any, samples: Samples) -> Model:
         )
 
     def population(fits: list[Any], rows: int) -> Tables:
-        return tuple(family.ppf((np.arange(rows)[:, None] + 0.5) / rows, *fit) for fit in fits)
+        return tuple(family.ppf(even_shares(rows)[:, None], *fit) for fit in fits)
 
     return Model(fit, simulate, population)
 

@@ -94,11 +94,9 @@ class Neyman:
                 raise InputError(
                     f"'simulate' gave shape {values.shape}, but should give {draws:,} draws of the statistic."
                 )
-            return (
-                (np.nan, np.nan)
-                if np.isnan(values).any()
-                else (np.mean(values <= observed), np.mean(values >= observed))
-            )
+            if np.isnan(values).any():
+                return np.nan, np.nan
+            return np.mean(values <= observed), np.mean(values >= observed)
 
         return invert(lambda at: tails(at)[0], lambda at: tails(at)[1], observed, bounds, level)
 

@@ -14,6 +14,7 @@ import numpy as np
 from scipy import special
 
 from shrinkwise.common.arrays import Array
+from shrinkwise.common.order import even_shares
 from shrinkwise.common.threads import blocks
 
 POISSON_FROM_ROWS = 1000
@@ -54,4 +55,4 @@ def _poisson_sums(table: Array, size: int, rng: np.random.Generator) -> tuple[Ar
 @lru_cache(maxsize=8)
 def _poisson_quantiles(mean: float) -> Array:
     chances = special.pdtr(np.arange(LARGEST_COUNT), mean)
-    return np.searchsorted(chances, (np.arange(LEVELS) + 0.5) / LEVELS).astype(np.uint8)
+    return np.searchsorted(chances, even_shares(LEVELS)).astype(np.uint8)

@@ -10,7 +10,7 @@ import numpy as np
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.errors import InputError
 from shrinkwise.distributions.posterior import Posterior
-from shrinkwise.frequentist.risk_models import Model, is_prior, scalar_rule
+from shrinkwise.frequentist.risk_models import SamplingModel, is_prior, scalar_rule
 from shrinkwise.frequentist.risk_record import RiskRecord
 from shrinkwise.losses.loss import Loss
 
@@ -18,7 +18,7 @@ Simulate = Callable[[Any, np.random.Generator], Any]
 
 
 def exact_risk(
-    estimators: Mapping[str, Any], truth: Array, model: Model, loss: Loss, prior: Posterior | None
+    estimators: Mapping[str, Any], truth: Array, model: SamplingModel, loss: Loss, prior: Posterior | None
 ) -> RiskRecord:
     """Sum or integrate over the observation. The Bayes risk is the posterior expected loss, averaged over the data."""
     sampling, curves, averages = model.given(truth), {}, {}
@@ -49,11 +49,11 @@ def exact_risk(
 
 
 @dataclass(frozen=True)
-class Simulation:
+class RiskSimulation:
     """Every estimator sees the same data, and every value of theta starts from the same random numbers."""
 
     estimators: Mapping[str, Any]
-    model: Model | Simulate
+    model: SamplingModel | Simulate
     loss: Loss
     count: int
     seed: int
@@ -84,18 +84,23 @@ class Simulation:
 
     def _losses(self, truths: Array) -> Array:
         """Summed over the coordinates of theta: shape (estimators, simulations)."""
-        rng, losses = np.random.default_rng(self.seed), []
-        data = self.model.draw(truths, rng) if isinstance(self.model, Model) else [self.model(t, rng) for t in truths]
+        data, losses = self._data(truths), []
         for name in self.estimators:
             losses.append(self.loss(truths, self._estimates(name, data, truths.shape)).reshape(self.count, -1).sum(1))
             if not np.isfinite(losses[-1]).all():
                 raise InputError(f"The loss of {name!r} is infinite or undefined for some of the simulated data.")
         return np.array(losses)
 
+    def _data(self, truths: Array) -> Any:
+        rng = np.random.default_rng(self.seed)
+        if isinstance(self.model, SamplingModel):
+            return self.model.draw(truths, rng)
+        return [self.model(theta, rng) for theta in truths]
+
     def _estimates(self, name: str, data: Any, shape: tuple[int, ...]) -> Array:
         estimator = self.estimators[name]
         if is_prior(estimator):
-            if not isinstance(self.model, Model):
+            if not isinstance(self.model, SamplingModel):
                 raise InputError(f"With 'simulate', the estimator {name!r} must be a function of the data.")
             return self.model.posterior(data, estimator).decide(self.loss).reshape(shape)
         estimates = np.array([estimator(one.copy() if isinstance(one, np.ndarray) else one) for one in data], float)

@@ -42,14 +42,14 @@ _KINDS = {
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class SamplingModel:
     """One observation of each coordinate of theta. `name` is that of its size, as in `Posterior.predictive`."""
 
     name: str
     size: Array
 
     @classmethod
-    def checked(cls, name: str, size: ArrayLike, truth: Array) -> "Model":
+    def checked(cls, name: str, size: ArrayLike, truth: Array) -> "SamplingModel":
         kind, model = _KINDS[name], cls(name, numbers(size, name))
         if not ((truth >= kind.lowest) & (truth <= kind.highest)).all():
             raise InputError(f"With '{name}', 'truth' must lie between {kind.lowest:.0f} and {kind.highest:g}.")
@@ -77,9 +77,8 @@ class Model:
 
     def posterior(self, data: Array, prior: Any) -> Posterior:
         """One unit for each element of `data`."""
-        return update(
-            _KINDS[self.name].observations(data.ravel(), np.broadcast_to(self.size, data.shape).ravel()), prior
-        )
+        sizes = np.broadcast_to(self.size, data.shape)
+        return update(_KINDS[self.name].observations(data.ravel(), sizes.ravel()), prior)
 
 
 def is_prior(estimator: Any) -> bool:
@@ -87,7 +86,7 @@ def is_prior(estimator: Any) -> bool:
     return isinstance(estimator, LogDensity) or not callable(estimator) or hasattr(estimator, "support")
 
 
-def scalar_rule(estimator: Any, name: str, model: Model, loss: Loss) -> Callable[[Array], Array]:
+def scalar_rule(estimator: Any, name: str, model: SamplingModel, loss: Loss) -> Callable[[Array], Array]:
     """The estimator as a function of an array of possible observations, of which it sees each only once."""
 
     def bayes_rule(data: Array) -> Array:
@@ -102,7 +101,7 @@ def scalar_rule(estimator: Any, name: str, model: Model, loss: Loss) -> Callable
     return estimates
 
 
-def proper_prior(prior: Any, model: Model | None) -> Posterior:
+def proper_prior(prior: Any, model: SamplingModel | None) -> Posterior:
     """The prior that a Bayes risk averages over."""
     if isinstance(prior, str) and not (model and model.name == "trials" and prior in ("flat", "jeffreys")):
         raise InputError(f"A Bayes risk needs a proper 'prior', such as a SciPy distribution, not {prior!r}.")

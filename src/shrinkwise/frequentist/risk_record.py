@@ -50,13 +50,16 @@ class RiskRecord:
         return f"{tried}, {'; '.join(found) or 'no estimator dominates another'}."
 
     def __repr__(self) -> str:
-        lines = [f"Risk by {self.method}"]
-        for name, curve in self.curves.items():
-            line = f"  {name}: from {number(curve.min())} to {number(curve.max())}"
-            if self.method == "simulation":
-                line += f" (se at most {number(self.se[name].max(), 2)})"
-            if self.bayes_risk:
-                line += f", Bayes risk {number(self.bayes_risk[name], 4)}"
-                line += f" (se {number(self.bayes_risk_se[name], 2)})" * (self.method == "simulation")
-            lines.append(line)
+        lines = [f"Risk by {self.method}", *(f"  {name}: {self._summary(name)}" for name in self.curves)]
         return "\n".join([*lines, self.verdict] if len(self.curves) > 1 else lines)
+
+    def _summary(self, name: str) -> str:
+        simulated = self.method == "simulation"
+        text = f"from {number(self.curves[name].min())} to {number(self.curves[name].max())}"
+        if simulated:
+            text += f" (se at most {number(self.se[name].max(), 2)})"
+        if self.bayes_risk:
+            text += f", Bayes risk {number(self.bayes_risk[name], 4)}"
+            if simulated:
+                text += f" (se {number(self.bayes_risk_se[name], 2)})"
+        return text

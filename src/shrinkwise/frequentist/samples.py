@@ -46,7 +46,9 @@ def read_samples(data: Any, *, paired: bool | None = None) -> Samples:
     several = _holds_samples(data)
     if paired is False and not several:
         data, several = tuple(named_columns(data).values()), True
-    groups = [tuple(data)] if several and paired else list(data) if several else [data]
+    groups = [data]
+    if several:
+        groups = [tuple(data)] if paired else list(data)
     named = [named_columns(group) for group in groups]
     whole = [np.column_stack(list(columns.values())) for columns in named]
     tables = tuple(table[~np.isnan(table).any(axis=1)] for table in whole)

@@ -79,9 +79,11 @@ def pose(samples: Samples, statistic: Statistic, level: float, rng: Generator) -
     exact = None if isinstance(statistic, UserStatistic) or len(tables) > 1 else EXACT.get(statistic.name)
     if exact and exact.simulate:
         simulate, truth = exact.simulate, statistic.of(tables)
-        return Problem(
-            statistic, level, _methods(exact), exact, truth, lambda rng: (simulate(truth, tables[0].shape, rng) * 1.0,)
-        )
+
+        def new_data(rng: Generator) -> Tables:
+            return (simulate(truth, tables[0].shape, rng).astype(float),)
+
+        return Problem(statistic, level, _methods(exact), exact, truth, new_data)
     if obstacle := next(filter(None, map(normal_obstacle, tables)), None):
         exact = exact if exact and exact.assumes == NO_MODEL else None
         return Problem(statistic, level, _methods(exact), exact, notes=(obstacle,))

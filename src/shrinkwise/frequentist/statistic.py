@@ -9,6 +9,7 @@ from scipy import special
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.errors import InputError
+from shrinkwise.common.order import even_shares
 from shrinkwise.common.threads import blocks
 from shrinkwise.frequentist.samples import Tables
 from shrinkwise.sampling.normal_moments import Moments, moments_of, normal_rows
@@ -57,7 +58,8 @@ class Statistic(ABC):
 
         cost = sum(rows * table.shape[1] for table, rows in zip(tables, lengths, strict=True))
         replicates = draw_in_blocks(draw, count, cost, rng, self.threads)
-        if self.of(tables) < replicates.min() or self.of(tables) > replicates.max():
+        estimate = self.of(tables)
+        if estimate < replicates.min() or estimate > replicates.max():
             raise InputError(
                 "The statistic changes with the number of rows, so repeated rows cannot stand for weights. "
                 "For the Bayesian bootstrap, give the function a 'weights' argument."
@@ -79,17 +81,15 @@ class Statistic(ABC):
         def draw(size: int, rng: Generator) -> Array:
             return self.of_batch(tuple(normal_rows(normal, (size, length), rng) for normal, length in models))
 
-        return draw_in_blocks(
-            draw, count, sum(length * len(normal.mean) for normal, length in models), rng, self.threads
-        )
+        cost = sum(length * len(normal.mean) for normal, length in models)
+        return draw_in_blocks(draw, count, cost, rng, self.threads)
 
     def of_normals(self, normals: Sequence[Moments], rows: int = POPULATION_ROWS) -> Array:
         """The statistic of a batch of normal populations, each imitated by `rows` rows with exactly its moments."""
         columns = sum(normal.mean.shape[1] for normal in normals)
         parts = blocks(len(normals[0].mean), BLOCK_VALUES // (rows * columns))
-        return np.concatenate(
-            [self.of_batch(tuple(_imitation(normal, part, rows) for normal in normals)) for part in parts]
-        )
+        batches = (tuple(_imitation(normal, part, rows) for normal in normals) for part in parts)
+        return np.concatenate([self.of_batch(batch) for batch in batches])
 
 
 def dirichlet(rows: int, size: int, rng: Generator) -> Array:
@@ -113,6 +113,6 @@ def _imitation(normals: Moments, part: slice, rows: int) -> Array:
 @cache
 def _standard_normal_table(rows: int, columns: int) -> Array:
     """Evenly spaced normal scores in each column, paired at random, with mean 0 and covariance exactly I."""
-    scores = special.ndtri((np.arange(rows) + 0.5) / rows)
+    scores = special.ndtri(even_shares(rows))
     table = np.random.default_rng(0).permuted(np.tile(scores[:, None], columns), axis=0)
     return table @ np.linalg.inv(np.linalg.cholesky(moments_of(table).covariance)).T

@@ -6,8 +6,9 @@ import numpy as np
 from scipy import special
 
 from shrinkwise.common.arrays import Array
+from shrinkwise.common.wording import percent
 from shrinkwise.frequentist.comparison import BAYES, NO_MODEL, Method
-from shrinkwise.frequentist.interval import Interval, percent
+from shrinkwise.frequentist.interval import Interval
 from shrinkwise.sampling.normal_moments import moments_of
 
 AGREEING_GAP = 0.1
@@ -23,14 +24,11 @@ def verdict(intervals: Mapping[str, Interval], methods: Mapping[str, Method]) ->
     if bayes is None:
         return None, "No Bayesian method applies here, so the schools cannot be compared."
     model = methods[bayes].model
-    rival = next(
-        intervals[name] for name, method in methods.items() if method.school != BAYES and method.model == model
-    )
+    rivals = (name for name, method in methods.items() if method.school != BAYES and method.model == model)
+    rival = intervals[next(rivals)]
     if not np.isfinite(rival).all():
-        return (
-            False,
-            "The schools disagree: the frequentist interval is unbounded, and only the prior bounds Jeffreys'.",
-        )
+        reason = "the frequentist interval is unbounded, and only the prior bounds Jeffreys'"
+        return False, f"The schools disagree: {reason}."
     gap = _gap(intervals[bayes], rival)
     setting = "with no model" if model == NO_MODEL else f"under the {model} model"
     rest = "" if model == NO_MODEL else f" {_without_model(intervals['bca'], rival)}"

@@ -2,9 +2,8 @@
 
 from functools import partial
 
-from shrinkwise.common.wording import plural
+from shrinkwise.common.wording import percent, plural
 from shrinkwise.frequentist.comparison import ComparisonRecord
-from shrinkwise.frequentist.interval import percent
 from shrinkwise.report.comparison_plot import figure_options, plot_comparison
 from shrinkwise.report.listing import Column, Listing
 from shrinkwise.report.page import Page, Picture, Section
@@ -25,11 +24,10 @@ def comparison_page(comparison: ComparisonRecord, title: str | None, command: st
     ]
     caption = "Each method's interval, about the estimate."
     picture = Picture(partial(plot_comparison, comparison), caption, figure_options(comparison)["figsize"])
-    sections = [
-        Section(f"{percent(comparison.level)} intervals", listing=Listing(columns), pictures=[picture]),
-        *([Section("Checks and notes", items=comparison.notes)] if comparison.notes else []),
-        Section("Method", METHOD, code=command),
-    ]
+    sections = [Section(f"{percent(comparison.level)} intervals", listing=Listing(columns), pictures=[picture])]
+    if comparison.notes:
+        sections.append(Section("Checks and notes", items=comparison.notes))
+    sections.append(Section("Method", METHOD, code=command))
     subtitle = f"{plural(comparison.rows, 'row')} of {', '.join(comparison.columns)}"
     finding = [
         f"The {comparison.statistic} is estimated as {comparison.shown(comparison.estimate)}.",

@@ -37,9 +37,8 @@ def plot_comparison(comparison: ComparisonRecord, ax: Axes | None = None) -> Axe
     keys = [Line2D([], [], label=school, **STYLES[school]) for school in schools]
     ax.legend(handles=[*keys, estimate], loc="upper left", ncols=3, framealpha=1, edgecolor="none", borderaxespad=0)
     ax.set_title(comparison.title, loc="left", fontsize="medium", fontweight="bold")
-    ax.set_xlabel(
-        textwrap.fill(comparison.verdict, CAPTION_WIDTH), loc="left", color=INK, fontsize="small", labelpad=10
-    )
+    caption = textwrap.fill(comparison.verdict, CAPTION_WIDTH)
+    ax.set_xlabel(caption, loc="left", color=INK, fontsize="small", labelpad=10)
     return ax
 
 
@@ -52,13 +51,8 @@ def _draw_interval(ax: Axes, comparison: ComparisonRecord, name: str, height: in
     """An unbounded side runs to the edge, and has no marker."""
     limits = comparison[name]
     ends = np.clip(limits, *ax.get_xlim())
-    ax.plot(
-        ends,
-        [height] * 2,
-        linewidth=2.5,
-        markevery=list(np.isfinite(limits)),
-        **STYLES[comparison.methods[name].school],
-    )
+    style = STYLES[comparison.methods[name].school]
+    ax.plot(ends, [height] * 2, linewidth=2.5, markevery=list(np.isfinite(limits)), **style)
     for end, limit, side in zip(ends, limits, (-1, 1), strict=True):
         text, offset = (comparison.shown(limit), (7 * side, 0)) if np.isfinite(limit) else ("unbounded", (0, 8))
         align = "left" if (side > 0) == np.isfinite(limit) else "right"

@@ -5,7 +5,8 @@ from matplotlib.axes import Axes
 from scipy import ndimage, special
 
 from shrinkwise.common.arrays import Array
-from shrinkwise.common.wording import one_line
+from shrinkwise.common.order import even_shares
+from shrinkwise.common.wording import one_line, percent
 from shrinkwise.distributions.posterior import Posterior
 from shrinkwise.empirical.check import Check
 from shrinkwise.report.marks import legend_on_top, outside, remark, set_axis
@@ -66,7 +67,7 @@ def draw_unit(view: View, ax: Axes, row: int) -> None:
     middles, density = _curve(view, posterior, ends)
     ax.plot(middles, density, color=BLUE, linewidth=2, label="posterior")
     inside = (middles >= low) & (middles <= high)
-    ax.fill_between(middles, density, where=inside, color=PALE_BLUE, lw=0, label=f"{100 * view.level:g}% interval")
+    ax.fill_between(middles, density, where=inside, color=PALE_BLUE, lw=0, label=f"{percent(view.level)} interval")
     if view.has_data[row]:
         ax.plot(raw, [0], markersize=8, markeredgewidth=1.6, clip_on=False, zorder=4, label="raw", **RAW)
     ax.plot(shrunk, [0], markersize=7, clip_on=False, zorder=4, label="shrunk", **SHRUNK)
@@ -116,7 +117,7 @@ def _representatives(view: View) -> Array:
     ordered = rows[np.lexsort((view.size[rows], view.expected(rows)))]
     total = np.cumsum(view.weights(ordered))
     count = int(np.clip(_CDF_BUDGET / view.posterior.width, 6, 100))
-    return ordered[np.searchsorted(total, (np.arange(count) + 0.5) / count * total[-1])]
+    return ordered[np.searchsorted(total, even_shares(count) * total[-1])]
 
 
 def _bin_edges(values: Array, count: float) -> Array:

@@ -30,7 +30,9 @@ def experiment_page(
     outcomes: Sequence[Outcome], checks: Sequence[Check], title: str | None, command: str, notes: Sequence[str]
 ) -> Page:
     treatments = plural(sum(len(outcome.rows) for outcome in outcomes), "comparison")
-    subtitle = f"{treatments} with a control" + f", on {len(outcomes):,} metrics" * (len(outcomes) > 1)
+    subtitle = f"{treatments} with a control"
+    if len(outcomes) > 1:
+        subtitle += f", on {len(outcomes):,} metrics"
     sections = [
         _treatments(outcome, 1 / len(outcomes), pictured=place < PICTURED_METRICS)
         for place, outcome in enumerate(outcomes)
@@ -43,19 +45,19 @@ def experiment_page(
 
 def _treatments(outcome: Outcome, share: float, *, pictured: bool) -> Section:
     """One metric, within its `share` of the report."""
-    rows = outcome.leaders(rows_to_list(ranked := len(outcome.leaders()), share))
+    ranked = len(outcome.leaders())
+    rows = outcome.leaders(rows_to_list(ranked, share))
     rows = rows[: max(rows_that_fit(map(outcome.label, rows), share), 1)]
-    text = (
-        f"Treatments by shrunk lift, {'as a share of control' if outcome.relative else 'in the units of the metric'}."
-    )
-    text += " Lower is better." * outcome.lower_is_better
+    scale = "as a share of control" if outcome.relative else "in the units of the metric"
+    text = f"Treatments by shrunk lift, {scale}."
+    if outcome.lower_is_better:
+        text += " Lower is better."
     if len(rows) < ranked:
         text += f" This table holds the first {len(rows):,} of {ranked:,}."
     pictures = [Picture(partial(draw_lifts, outcome), "Noisy tests are pulled toward the usual lift.")]
     if outcome.total.winners:
-        pictures.append(
-            Picture(partial(draw_total, outcome), "Winners are chosen partly for their luck, which does not last.")
-        )
+        caption = "Winners are chosen partly for their luck, which does not last."
+        pictures.append(Picture(partial(draw_total, outcome), caption))
     listing = treatment_listing(outcome, rows, searchable=len(rows) > FIRST_ROWS)
     pictures = pictures if pictured and np.isfinite(outcome.lifts()[0]).any() else []
     return Section(outcome.name or "Treatments", [text], listing, pictures, list(_moved_most(outcome)))
@@ -63,7 +65,8 @@ def _treatments(outcome: Outcome, share: float, *, pictured: bool) -> Section:
 
 def _moved_most(outcome: Outcome) -> Iterator[str]:
     raw, shrunk, *_ = outcome.lifts()
-    for row in least(0 * outcome.columns["shrunk_rank"] - np.abs(raw - shrunk), MOVERS):
+    distance = np.where(np.isfinite(outcome.columns["shrunk_rank"]), np.abs(raw - shrunk), np.nan)
+    for row in least(-distance, MOVERS):
         noise = outcome.shown(outcome.se[row], 2).removeprefix("+")
         yield (
             f"{one_line(outcome.label(row), LONGEST_LABEL)} moved far, from {outcome.shown(raw[row], 2)} to "

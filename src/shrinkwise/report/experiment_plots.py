@@ -6,8 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from shrinkwise.common.wording import percent
 from shrinkwise.empirical.experiments.summary import Outcome, signed
-from shrinkwise.report.marks import density, draw_diagonal, draw_forest, thinned
+from shrinkwise.report.marks import draw_diagonal, draw_forest, mark_style, thinned
 from shrinkwise.report.style import BLUE, GREY, SHRUNK, VERMILION, axes_or_new, choose, finish
 
 FOREST_ROWS = 15
@@ -20,7 +21,8 @@ def plot_outcome(outcome: Outcome, kind: str, ax: Axes | None) -> Axes:
         "total": draw_total,
     }
     draw = choose(kind, drawings)
-    draw(outcome, ax := axes_or_new(ax))
+    ax = axes_or_new(ax)
+    draw(outcome, ax)
     return ax
 
 
@@ -29,7 +31,7 @@ def draw_lifts(outcome: Outcome, ax: Axes) -> None:
     raw, shrunk, *_ = outcome.lifts()
     usable = np.isfinite(raw + outcome.columns["shrunk_rank"])
     rows = thinned(usable, raw, shrunk)
-    won, marks = outcome.columns["shrunk_winner"][rows], density(len(rows))
+    won, marks = outcome.columns["shrunk_winner"][rows], mark_style(len(rows))
     draw_diagonal(ax, raw[rows], shrunk[rows], of=int(usable.sum()))
     ax.axhline(0, color=GREY, linewidth=0.6, zorder=1)
     ax.plot(raw[rows[~won]], shrunk[rows[~won]], "x", color=GREY, markeredgewidth=0.8, label="others", **marks)
@@ -41,7 +43,7 @@ def draw_lifts(outcome: Outcome, ax: Axes) -> None:
 
 def draw_best(outcome: Outcome, ax: Axes) -> None:
     rows = outcome.leaders(FOREST_ROWS)
-    lifts = [lifts[rows] for lifts in outcome.lifts()]
+    lifts = [column[rows] for column in outcome.lifts()]
     draw_forest(ax, list(map(outcome.label, rows)), lifts, level=outcome.level, title=f"Best {len(rows)}", x="lift")
     ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
     ax.xaxis.set_major_formatter(FuncFormatter(lambda lift, _: outcome.shown(lift)))
@@ -52,13 +54,12 @@ def draw_total(outcome: Outcome, ax: Axes) -> None:
     raw, shrunk = outcome.running_totals()
     steps, gain = np.arange(len(raw)), outcome.gain
     ax.plot(steps, raw, color=VERMILION, linestyle="--", label="raw")
-    ax.plot(steps, shrunk, color=BLUE, linewidth=2, label=f"shrunk, with {100 * outcome.level:g}% interval")
+    ax.plot(steps, shrunk, color=BLUE, linewidth=2, label=f"shrunk, with {percent(outcome.level)} interval")
     ax.plot([steps[-1]] * 2, [gain.low, gain.high], color=BLUE, marker="_", markersize=9, linewidth=1.5)
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     ax.yaxis.set_major_formatter(FuncFormatter(lambda total, _: signed(total, percent=outcome.compounds)))
-    finish(
-        ax, "Total gain", f"{_winners(outcome)}, in table order", "compounded" if outcome.compounds else "sum of lifts"
-    )
+    measure = "compounded" if outcome.compounds else "sum of lifts"
+    finish(ax, "Total gain", f"{_winners(outcome)}, in table order", measure)
 
 
 def _winners(outcome: Outcome) -> str:

@@ -9,7 +9,7 @@ from shrinkwise.common.formats import number_format
 from shrinkwise.common.markup import card
 from shrinkwise.common.wording import chance
 from shrinkwise.empirical.experiments.summary import Outcome
-from shrinkwise.report.listing import Column, Listing, interval_column, text_column
+from shrinkwise.report.listing import Column, Listing, interval_column, number_cells, text_column
 
 CARD_ROWS, CARD_METRICS = 5, 8
 _FINER_LOSS = 10  # a loss that matters is much smaller than an interval
@@ -20,11 +20,8 @@ def treatment_listing(outcome: Outcome, rows: Array, *, searchable: bool = False
     lifts = np.array([column[rows] for column in (*outcome.lifts(), outcome.losses())])
     scaled, unit = (100 * lifts, "%") if outcome.relative else (lifts, "")
     widths = scaled[3] - scaled[2]
-    styles = [f"+z{number_format(scaled[1], widths)}"] * 4 + [f"z{number_format(scaled[1], widths / _FINER_LOSS)}"]
-    raw, shrunk, low, high, loss = (
-        [f"{value:{style}}{unit}" if value == value else "" for value in column.tolist()]
-        for column, style in zip(scaled, styles, strict=True)
-    )
+    raw, shrunk, low, high = (number_cells(lift, f"+z{number_format(scaled[1], widths)}", unit) for lift in scaled[:4])
+    loss = number_cells(scaled[4], f"z{number_format(scaled[1], widths / _FINER_LOSS)}", unit)
     won = ["yes" if winner else "" for winner in outcome.columns["shrunk_winner"][rows]]
     flags = np.where(outcome.off_split[rows], " (off split)", "")
     columns = [
@@ -43,7 +40,7 @@ def treatment_listing(outcome: Outcome, rows: Array, *, searchable: bool = False
 def experiment_card(outcomes: Sequence[Outcome], notes: Sequence[str]) -> str:
     cards = []
     for place, outcome in enumerate(outcomes):
-        listing = treatment_listing(outcome, outcome.leaders(CARD_ROWS * (place < CARD_METRICS)))
+        listing = treatment_listing(outcome, outcome.leaders(CARD_ROWS if place < CARD_METRICS else 0))
         last = notes if outcome is outcomes[-1] else ()
         title, finding = outcome.name or "A/B tests", [" ".join(outcome.finding)]
         cards.append(card(title, finding, listing.with_header, last, left=listing.text_columns))

@@ -34,17 +34,20 @@ def fit_page(view: View, title: str | None, command: str, notes: Sequence[str]) 
             opening.append("The model does not reproduce the data exactly, so take intervals as rough: see the checks.")
     elif notes:
         sections.append(Section("Notes", items=notes))
-    return Page(
-        title or f"Shrunk {kind}", subtitle, opening, [*sections, Section("Method", method(view), code=command)]
-    )
+    sections.append(Section("Method", method(view), code=command))
+    return Page(title or f"Shrunk {kind}", subtitle, opening, sections)
 
 
 def _leaders(view: View) -> Section:
-    rows = view.leaders(rows_to_list(ranked := int(view.has_data.sum())))
-    grouped = view.rows.by is not None
+    ranked, grouped = int(view.has_data.sum()), view.rows.by is not None
+    rows = view.leaders(rows_to_list(ranked))
     rows = rows[: rows_that_fit(view.label(row) + (view.group(row) if grouped else "") for row in rows)]
     order = "the score, a weighted rating that asks for enough votes" if view.score is not None else "shrunk value"
-    text = f"Ranked by {order}{', lowest first' * view.lower_is_better}{', within each group' * grouped}."
+    if view.lower_is_better:
+        order += ", lowest first"
+    if grouped:
+        order += ", within each group"
+    text = f"Ranked by {order}."
     if len(rows) < ranked:
         text += f" This table holds the first {len(rows):,} of {ranked:,} ranked rows."
     return Section("Leaders", [text], leader_listing(view, rows, searchable=True))
@@ -84,8 +87,8 @@ def _moved_most(view: View, rows: Array) -> Section:
     columns = [text_column("Name", map(view.label, rows)), Column("Raw", raw), Column("Shrunk", shrunk, "main")]
     text = (
         "A row moves far when it is both unusual and thinly measured, since chance is then the likelier explanation. "
+        "It is pulled toward what is usual for rows like it."
     )
-    text += "It is pulled toward what is usual for rows like it."
     return Section("Rows that moved most", [text], Listing([*columns, Column("Why", reasons, "text")]))
 
 
@@ -99,25 +102,16 @@ def _pictures(view: View, mover: int) -> Iterator[Picture]:
 
 def _checks(view: View, notes: Sequence[str]) -> Section:
     check = view.check
-    names, counts, lows, highs, chances = zip(
-        *(
-            (band.name, number(band.rows), _seen(*band.below), _seen(*band.above), _p_value(band.p_value))
-            for band in check.bands
-        ),
-        strict=True,
-    )
-    listing = Listing(
-        [
-            Column("Rows", names, "text"),
-            Column("Count", counts, "minor"),
-            Column("Low (expected)", lows),
-            Column("High (expected)", highs),
-            Column("p-value", chances),
-        ]
-    )
+    columns = [
+        Column("Rows", [band.name for band in check.bands], "text"),
+        Column("Count", [number(band.rows) for band in check.bands], "minor"),
+        Column("Low (expected)", [_seen(*band.below) for band in check.bands]),
+        Column("High (expected)", [_seen(*band.above) for band in check.bands]),
+        Column("p-value", [_p_value(band.p_value) for band in check.bands]),
+    ]
     text = f"{check.verdict} The table counts unusually low and high rows, real and simulated from the model."
     caption = "A right model keeps about 19 points in 20 within the grey band."
-    return Section("Checks and notes", [text], listing, [Picture(partial(draw_check, check), caption)], notes)
+    return Section("Checks and notes", [text], Listing(columns), [Picture(partial(draw_check, check), caption)], notes)
 
 
 def _p_value(value: float) -> str:

@@ -6,10 +6,10 @@ import numpy as np
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.formats import number_format
-from shrinkwise.common.order import quantiles
-from shrinkwise.common.wording import chance, number, one_line, plural
+from shrinkwise.common.order import even_shares, quantiles
+from shrinkwise.common.wording import chance, number, one_line, percent, plural
 from shrinkwise.empirical.auto.average import FEWEST_ROWS
-from shrinkwise.report.listing import LONGEST_LABEL
+from shrinkwise.report.listing import LONGEST_LABEL, number_cells
 from shrinkwise.report.view import View, least
 
 NOISE = {
@@ -20,14 +20,14 @@ NOISE = {
 }
 CAVEATS = ("No real differences", "The table looks selected", "Too few rows", "The fitted spread collapsed")
 CLEAR_LEAD = 0.9
-_LEVELS = (np.arange(200) + 0.5)[:, None] / 200
+_LEVELS = even_shares(200)[:, None]
 _TYPICAL_ROWS = 300
 
 
 def formatted(values: Sequence[Array]) -> list[list[str]]:
     """Raw, shrunk, low, high and any more columns, as text with the digits that the intervals can tell apart."""
     style = f"z{number_format(values[1], values[3] - values[2])}"
-    return [[format(value, style) if value == value else "" for value in column.tolist()] for column in values]
+    return [number_cells(column, style) for column in values]
 
 
 def finding(view: View, notes: Sequence[str]) -> list[str]:
@@ -43,7 +43,8 @@ def evidence(view: View, row: int) -> str:
     name, size = view.observations.size_name, view.size[row]
     if name in ("votes", "trials"):
         return plural(size, name.removesuffix("s"))
-    return f"{'a standard error' if name == 'se' else 'an exposure'} of {number(size)}{' in logs' * view.log}"
+    text = f"{'a standard error' if name == 'se' else 'an exposure'} of {number(size)}"
+    return f"{text} in logs" if view.log else text
 
 
 def own_weights(view: View, rows: Array, expected: Array) -> Array:
@@ -62,7 +63,7 @@ def method(view: View) -> list[str]:
     estimate = "geometric mean" if view.log else "mean"
     return [
         f"Empirical Bayes. {NOISE[view.observations.kind]} The distribution of the true values, the prior, was learned "
-        f"{how}. A shrunk value is the {estimate} of a row's posterior. Under the model, {100 * view.level:g}% of such "
+        f"{how}. A shrunk value is the {estimate} of a row's posterior. Under the model, {percent(view.level)} of such "
         "intervals hold the true value. Shrinking allows for chance, and not for bias in how the data were gathered.",
         *f"Prior: {view.prior}".split("\n"),
     ]
@@ -84,15 +85,19 @@ def _on_the_leader(view: View) -> Iterator[str]:
     name = _named(view, first)
     yield (
         f"{name.capitalize() if view.labels is None else name} {place}: its true {view.quantity} is about {shrunk} "
-        f"({100 * view.level:g}% interval {low} to {high})."
+        f"({percent(view.level)} interval {low} to {high})."
     )
     if rest and view.score is None and tied == 1:
-        below = view.posterior[rest[0]].cdf(view.posterior[first].quantile(_LEVELS))
-        level = view.posterior[rest[0]].cdf(np.nextafter(view.posterior[first].quantile(_LEVELS), -np.inf))
-        ahead = float(1 - below.mean() if view.lower_is_better else level.mean())
+        ahead = _chance_ahead(view, first, rest[0])
         verdict = "The lead is clear:" if ahead > CLEAR_LEAD else "The lead is not certain:"
         yield f"{verdict} the chance that it truly beats the next, {_named(view, rest[0])}, is {chance(ahead)}."
     yield from _on_the_raw_leader(view, first)
+
+
+def _chance_ahead(view: View, row: int, other: int) -> float:
+    """That one row's true value is strictly better than another's."""
+    values, rival = view.posterior[row].quantile(_LEVELS), view.posterior[other]
+    return float(np.mean(1 - rival.cdf(values) if view.lower_is_better else rival.cdf(np.nextafter(values, -np.inf))))
 
 
 def _on_the_raw_leader(view: View, first: int) -> Iterator[str]:
@@ -102,11 +107,11 @@ def _on_the_raw_leader(view: View, first: int) -> Iterator[str]:
         return
     row = tied[view.rank[tied].argmin()]
     (raw_text,), (shrunk,), *_ = formatted(view.estimates(np.array([row])))
-    others = f", shared with {plural(len(tied) - 1, 'other')}" * (len(tied) > 1)
+    others = f", shared with {plural(len(tied) - 1, 'other')}" if len(tied) > 1 else ""
+    within = "" if view.rows.by is None else " in its group"
     yield (
         f"By raw {view.quantity} the leader would be {_named(view, row)} ({raw_text}{others}), but with "
-        f"{evidence(view, row)} it shrinks to {shrunk} and ranks {view.rank[row]:,.0f}"
-        f"{' in its group' * (view.rows.by is not None)}."
+        f"{evidence(view, row)} it shrinks to {shrunk} and ranks {view.rank[row]:,.0f}{within}."
     )
 
 

@@ -1,11 +1,12 @@
 """A table of text, for a report or a notebook."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, takewhile
 
 from shrinkwise.common.arrays import Array
-from shrinkwise.common.wording import one_line
+from shrinkwise.common.wording import one_line, percent
 
 WHOLE_ROWS, LEADING_ROWS = 6000, 1000  # a longer table than the first is listed only as far as the second
 LONGEST_LABEL = 120
@@ -50,8 +51,13 @@ def text_column(heading: str, labels: Iterable[str]) -> Column:
     return Column(one_line(heading, LONGEST_LABEL), [one_line(label, LONGEST_LABEL) for label in labels], "text")
 
 
+def number_cells(values: Array, style: str, unit: str = "") -> list[str]:
+    """Blank where a value is missing."""
+    return ["" if math.isnan(value) else f"{value:{style}}{unit}" for value in values.tolist()]
+
+
 def interval_column(level: float, lows: Sequence[str], highs: Sequence[str]) -> Column:
-    return Column(f"{100 * level:g}% interval", [f"{low} to {high}" for low, high in zip(lows, highs, strict=True)])
+    return Column(f"{percent(level)} interval", [f"{low} to {high}" for low, high in zip(lows, highs, strict=True)])
 
 
 def rows_to_list(ranked: int, share: float = 1.0) -> int:

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.errors import InputError
-from shrinkwise.common.wording import one_line, plural
+from shrinkwise.common.wording import one_line, percent, plural
 from shrinkwise.report.style import BLUE, GREY, INK, RAW, SHRUNK, SIZE, finish, legible_keys, log_ticks, span
 
 MOST_POINTS = 4000
@@ -34,7 +34,7 @@ def thinned(usable: Array, *columns: Array) -> Array:
     return np.unique(np.concatenate(chosen))
 
 
-def density(points: int) -> dict[str, Any]:
+def mark_style(points: int) -> dict[str, Any]:
     """Marks that get smaller and fainter as they get more."""
     size = float(np.interp(np.log10(max(points, 1)), [1.3, 3.5], [6, 2.4]))
     return {"markersize": size, "rasterized": points > _VECTOR_POINTS}
@@ -42,9 +42,11 @@ def density(points: int) -> dict[str, Any]:
 
 def remark(ax: Axes, *, drawn: int, of: int, hidden: int) -> None:
     """Say what a plot leaves out."""
-    parts = [f"{drawn:,} of {of:,} rows drawn"] * (drawn < of) + [f"{plural(hidden, 'row')} off the scale"] * (
-        hidden > 0
-    )
+    parts = []
+    if drawn < of:
+        parts.append(f"{drawn:,} of {of:,} rows drawn")
+    if hidden:
+        parts.append(f"{plural(hidden, 'row')} off the scale")
     if parts:
         box = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1.5}
         ax.text(0.99, 0.015, "; ".join(parts), transform=ax.transAxes, ha="right", size="x-small", color=INK, bbox=box)
@@ -103,7 +105,7 @@ def draw_forest(
     limits = span(raw, low, high, log=log)
     set_axis(ax, "x", limits, log=log)
     ax.hlines(height, low, high, color=BLUE, linewidth=1.8)
-    for points, label, style in ((shrunk, f"shrunk, with {100 * level:g}% interval", SHRUNK), (raw, "raw", RAW)):
+    for points, label, style in ((shrunk, f"shrunk, with {percent(level)} interval", SHRUNK), (raw, "raw", RAW)):
         ax.plot(points, height, markersize=5, label=label, **style)
         for marker, edge, far in (("<", limits[0], points < limits[0]), (">", limits[1], points > limits[1])):
             if far.any():

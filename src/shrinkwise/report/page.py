@@ -21,6 +21,7 @@ from shrinkwise.report.listing import Listing
 PICTURE_SIZE = (4.6, 3.5)  # inches: two fit across a sheet of paper, and one is legible on a phone
 FIRST_ROWS = 15
 _SVG = {"svg.fonttype": "none", "svg.hashsalt": "shrinkwise", "svg.image_inline": True, "text.usetex": False}
+_FONT_WARNINGS = "Glyph .* missing|Matplotlib currently does not support"  # a browser sets the text
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,7 @@ class Picture:
         """An SVG that does not depend on the user's Matplotlib style."""
         svg = io.BytesIO()
         with matplotlib.style.context(["default", _SVG]), warnings.catch_warnings():
-            warnings.filterwarnings(
-                "ignore", "Glyph .* missing|Matplotlib currently does not support"
-            )  # a browser sets the text
+            warnings.filterwarnings("ignore", _FONT_WARNINGS)
             figure = Figure(self.size, layout="constrained")
             self.draw(figure.subplots())
             figure.savefig(svg, format="svg", dpi=170, metadata={"Date": None, "Creator": None})

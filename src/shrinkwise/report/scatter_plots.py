@@ -8,11 +8,11 @@ from matplotlib.colors import ListedColormap, LogNorm
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.wording import one_line
 from shrinkwise.report.marks import (
-    density,
     draw_diagonal,
     draw_forest,
     joint_span,
     legend_on_top,
+    mark_style,
     outside,
     remark,
     set_axis,
@@ -30,7 +30,7 @@ def draw_shrinkage(view: View, ax: Axes) -> None:
     """Shrunk against raw, coloured by size."""
     rows = thinned(view.has_data, view.raw, view.shrunk)
     rows = rows[np.argsort(view.rows.readings.precision[rows], kind="stable")]
-    raw, shrunk, marks = view.raw[rows], view.shrunk[rows], density(len(rows))
+    raw, shrunk, marks = view.raw[rows], view.shrunk[rows], mark_style(len(rows))
     draw_diagonal(ax, raw, shrunk, of=int(view.has_data.sum()), log=view.log)
     options = {"s": marks["markersize"] ** 2 * 1.3, "linewidths": 0, "rasterized": marks["rasterized"]}
     if view.sizes_vary:
@@ -55,7 +55,7 @@ def draw_shrinkage(view: View, ax: Axes) -> None:
 def draw_funnel(view: View, ax: Axes) -> None:
     """Raw and shrunk by size, with the limits that noise alone would keep 95% of the raw values within."""
     rows = thinned(view.is_noisy, view.raw, view.size)
-    size, raw, marks = view.size[rows], view.raw[rows], density(len(rows))
+    size, raw, marks = view.size[rows], view.raw[rows], mark_style(len(rows))
     across = span(size, log=True)
     grid = np.geomspace(*across, 120)
     centre, *ends = _noise_limits(view, grid)
@@ -90,5 +90,8 @@ def draw_leaders(view: View, ax: Axes, top: int) -> None:
     rows = view.leaders(top)
     labels = [view.label(row) + ("" if view.rows.by is None else f" ({view.group(row)})") for row in rows]
     title = f"{'Lowest' if view.lower_is_better else 'Top'} {len(rows)}"
-    title += " by weighted rating" * (view.score is not None) + ", within groups" * (view.rows.by is not None)
+    if view.score is not None:
+        title += " by weighted rating"
+    if view.rows.by is not None:
+        title += ", within groups"
     draw_forest(ax, labels, view.estimates(rows), level=view.level, title=title, x=view.quantity, log=view.log)

@@ -45,10 +45,12 @@ def normal_hierarchy(estimates: Estimates) -> Model:
         return mean + sd * rng.standard_normal(len(used))
 
     conditionals: dict[str, Conditional] = {"spread": spread, "centre": centre, "truth": truth}
-    notes = idle_rows_note(used) + (("The values are ratios, so the draws are of their logs.",) * estimates.scale.log)
+    notes = idle_rows_note(used)
+    if estimates.scale.log:
+        notes += ("The values are ratios, so the draws are of their logs.",)
     if estimates.df is None:
         return Model(start, conditionals, derived=("truth",), notes=notes)
-    return Model(start, conditionals | {"_variance": _student_variance(estimates, used)}, notes=notes)
+    return Model(start, conditionals | {"_variance": _student_variance(estimates, estimates.df, used)}, notes=notes)
 
 
 def _log_marginal(value: Array, variance: Array) -> float:
@@ -59,10 +61,9 @@ def _log_marginal(value: Array, variance: Array) -> float:
     return 0.5 * (np.log(precision).sum() - math.log(total) - precision @ (residual * residual))
 
 
-def _student_variance(estimates: Estimates, used: Array) -> Conditional:
-    assert estimates.df is not None
-    heavy = used & np.isfinite(estimates.df)
-    value, df, stated = estimates.value[heavy], estimates.df[heavy], estimates.se**2
+def _student_variance(estimates: Estimates, df: Array, used: Array) -> Conditional:
+    heavy = used & np.isfinite(df)
+    value, df, stated = estimates.value[heavy], df[heavy], estimates.se**2
 
     def draw(state: State, rng: np.random.Generator) -> Array:
         variance = stated.copy()

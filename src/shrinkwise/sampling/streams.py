@@ -1,5 +1,6 @@
 """Random work in blocks, so that memory is bounded and a seed gives one result on any number of threads."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -8,7 +9,6 @@ from shrinkwise.common.arrays import Array
 from shrinkwise.common.threads import blocks, single_blas_thread, thread_map
 
 BLOCK_VALUES = 2**18
-WORKING_VALUES = 2**21
 MOST_STREAMS = 64
 MOST_DRAWS = 10**7
 
@@ -22,14 +22,13 @@ def draw_in_blocks(draw: Draw, total: int, cost: int, rng: np.random.Generator, 
     The draws are dealt to independent random streams in a way that depends on `total` and `cost` alone.
     """
     block = max(BLOCK_VALUES // cost, 1)
-    shares = blocks(total, max(block, -(-total // MOST_STREAMS)))
+    shares = blocks(total, max(block, math.ceil(total / MOST_STREAMS)))
     seeds = np.random.SeedSequence(rng.integers(2**63, size=2)).spawn(len(shares))
 
     def run(place: int) -> Array:
         stream, share = np.random.default_rng(seeds[place]), shares[place]
-        return np.concatenate(
-            [draw(part.stop - part.start, stream) for part in blocks(share.stop - share.start, block)]
-        )
+        sizes = [part.stop - part.start for part in blocks(share.stop - share.start, block)]
+        return np.concatenate([draw(size, stream) for size in sizes])
 
     with single_blas_thread(), np.errstate(all="ignore"):  # callers count the draws that fail
         return np.concatenate(thread_map(run, range(len(shares)), threads))

@@ -121,7 +121,7 @@ class _Source:
         form = next((form for form in FORMS if set(form) == given), None)
         if form is None or (prefix and form[0] not in self.names):
             ways = [" and ".join(f"'{prefix}{figure}'" for figure in form) for form in FORMS]
-            raise InputError(f"Give {'; or '.join(ways)}{', as for the treatment' * bool(prefix)}.")
+            raise InputError(f"Give {'; or '.join(ways)}{', as for the treatment' if prefix else ''}.")
         figures = [self[prefix + figure] for figure in form]
         try:
             if form == FORMS[0]:

@@ -24,6 +24,8 @@ SMALLEST_SUM = 20
 """Below this, sums agree by chance."""
 SUM_TOLERANCE = 0.05
 """Rounded and suppressed cells keep subtotals from adding up exactly."""
+SUBTOTAL_SHARE = 0.25
+"""Of the doubtful rows, that must add up for any to count. Among thousands of titles, a few add up by chance."""
 
 
 def total_rows(frame: pl.DataFrame) -> Array:
@@ -112,7 +114,7 @@ def _sums(frame: pl.DataFrame, certain: Array, doubtful: Array) -> Array:
         of_all |= np.isclose(claimed, sums.sum(), rtol=1e-9) & (parts.sum() > 1)
         for run in (runs, runs + 1):
             of_run |= np.isclose(claimed, sums[run], rtol=1e-9) & (parts[run] > 1)
-    by_design = of_run.mean() >= 0.25  # among thousands of titles, a few add up by chance
+    by_design = of_run.mean() >= SUBTOTAL_SHARE
     return doubtful[of_all | (of_run & by_design)]
 
 

@@ -49,7 +49,8 @@ def find_name(wanted: str, names: Sequence[str], noun: str = "column") -> str:
         return matches[0]
     if matches:
         raise InputError(f"'{wanted}' could be any of {listed(matches)}. Type the name exactly.")
-    cause = suggestion(wanted, names) or " Is the header missing?" * (2 * sum(map(is_number, names)) >= len(names))
+    mostly_numbers = 2 * sum(map(is_number, names)) >= len(names)
+    cause = suggestion(wanted, names) or (" Is the header missing?" if mostly_numbers else "")
     raise InputError(f"There is no {noun} '{wanted}'.{cause} The {noun}s are {listed(names)}.")
 
 

@@ -55,7 +55,8 @@ def _made_strict(data: bytes) -> bytes:
     lines = []
     for number, line in enumerate([data] if LIST.match(data) else data.splitlines()):
         try:
-            lines += [json.dumps(json.loads(line, parse_constant=CONSTANTS.get))] if line.strip() else []
+            if line.strip():
+                lines.append(json.dumps(json.loads(line, parse_constant=CONSTANTS.get)))
         except ValueError as error:
             number += getattr(error, "lineno", 1)
             raise InputError(f"Line {number:,} is not valid JSON. JSON Lines has one whole object a line.") from None

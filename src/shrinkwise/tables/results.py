@@ -28,14 +28,15 @@ def result_columns(
     shrunk = shrunk_values(posterior, log)
     ranks = rank_rows(shrunk if score is None else score, rows, lower_is_better=lower_is_better)
     columns = {"shrunk": shrunk, "shrunk_sd": posterior.sd(), "shrunk_low": low, "shrunk_high": high}
-    columns |= {} if score is None else {"shrunk_score": score}
+    if score is not None:
+        columns["shrunk_score"] = score
     return pl.DataFrame(columns).with_columns(shrunk_rank=ranks, shrunk_note=note_column(noted, len(rows)))
 
 
 def shrunk_values(posterior: MixturePosterior, log: bool) -> Array:
     """The posterior mean, or for ratios the geometric mean, which treats x and 1 / x alike."""
     if log:
-        return np.exp(posterior.map_blocks(lambda m, _: (m.weights * m.components.centre).sum(axis=0)))
+        return np.exp(posterior.summarise(lambda mixture: (mixture.weights * mixture.components.centre).sum(axis=0)))
     return posterior.mean()
 
 
@@ -79,11 +80,10 @@ def _inputs(observations: Measured, rows: Table) -> pl.DataFrame:
         columns.append(pl.Series("item", items, strict=False))
     conditions = {**({} if rows.by is None else {rows.by.name: rows.by}), **rows.covariates.columns}
     for name, column in conditions.items():
-        columns.append(
-            pl.Series(name, column.levels, strict=False).gather(column.codes)
-            if isinstance(column, Labels)
-            else pl.Series(name, column)
-        )
+        if isinstance(column, Labels):
+            columns.append(pl.Series(name, column.levels, strict=False).gather(column.codes))
+        else:
+            columns.append(pl.Series(name, column))
     for name in observations.columns:
         values = observations.raw if name == "value" else getattr(observations, name)
         columns.append(pl.Series(name, np.ascontiguousarray(values), nan_to_null=True))

@@ -88,9 +88,12 @@ class Table:
         if self.is_unit.all():
             return message
         rows = self.is_unit.arg_true()
-        return re.sub(
-            r"(?<=first: row )\d+(,\d{3})*", lambda row: f"{rows[int(row[0].replace(',', '')) - 1] + 1:,}", message
-        )
+
+        def in_table(found: re.Match[str]) -> str:
+            unit = int(found[0].replace(",", "")) - 1
+            return f"{rows[unit] + 1:,}"
+
+        return re.sub(r"(?<=first: row )\d+(,\d{3})*", in_table, message)
 
     def with_results(self, results: pl.DataFrame) -> pl.DataFrame:
         """Every row and column as it came in, beside `results`, which has one row for each unit."""
