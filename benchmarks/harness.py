@@ -30,7 +30,7 @@ class Result:
     def __str__(self):
         ratio = self.peer / self.ours
         target = "" if self.target is None else _ratio(self.target) + ("" if ratio >= self.target else " **missed**")
-        cells = [self.work, _time(self.ours), f"{self.peer_name}, {_time(self.peer)}", _ratio(ratio), target]
+        cells = [self.work, seconds(self.ours), f"{self.peer_name}, {seconds(self.peer)}", _ratio(ratio), target]
         return "| " + " | ".join([*cells, self.accuracy]) + " |"
 
 
@@ -39,8 +39,8 @@ def _ratio(ratio):
     return f"{shown:,.{0 if shown >= 20 else 1}f}x {'faster' if ratio >= 1 else 'the time'}"
 
 
-def _time(seconds):
-    return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
+def seconds(taken):
+    return f"{taken:.3g} s" if taken >= 1 else f"{taken * 1000:.3g} ms"
 
 
 def timed(work, repeats=3):

@@ -11,6 +11,7 @@ from shrinkwise.distributions.components import Components
 from shrinkwise.distributions.mixture import Mixture, normalised
 from shrinkwise.empirical.cells import Placement
 from shrinkwise.empirical.sizes import CURVES, Sizes
+from shrinkwise.observations.measured import Scale
 from shrinkwise.observations.readings import Readings
 
 _PER_COMPONENT = ("weights", "location", "variance", "centre_trend", "spread_trend")
@@ -34,6 +35,8 @@ class Ensemble:
     spread_trend: Array
     members: Array = field(default_factory=lambda: np.zeros(0, int))
     """The length of each run. The weights of a run add up to the probability of that member."""
+    caution: Array = field(default_factory=lambda: np.zeros(0))
+    """For each component of a run, the share by which its variance might well be greater."""
 
     @classmethod
     def single(cls, location: float, variance: float) -> "Ensemble":
@@ -106,6 +109,17 @@ class Ensemble:
         ratio = probability / (self._run_sums(each[:owned]) + each[owned:].sum(axis=0))
         factors = np.vstack([ratio[runs], np.broadcast_to(ratio.sum(axis=0), each[owned:].shape)]) * within
         return Mixture((joint * factors).reshape(shape), updated.reshaped((shape[0], -1)))
+
+    def presented(self, posterior: Mixture, prior: Components, scale: Scale) -> Mixture:
+        """On the results' scale, each component as wide as it would be under a more cautious prior. No mean moves."""
+        shown = scale.present(posterior.components)
+        if len(self.caution):
+            caution = np.append(self.caution, np.zeros(len(self) - len(self.caution)))[:, None]
+            dispersion = posterior.components.dispersion
+            kept = dispersion.reshape(len(dispersion) // len(self), len(self), len(posterior)) / prior.dispersion
+            wider = (1 + caution) / (1 + caution * (1 - kept))
+            shown = replace(shown, dispersion=shown.dispersion * wider.reshape(dispersion.shape))
+        return Mixture(posterior.weights, shown)
 
     @cached_property
     def _runs(self) -> tuple[Array, Array, Array]:

@@ -46,8 +46,7 @@ class RowPosterior(MixturePosterior):
     def mixture(self, rows: Rows) -> Mixture:
         readings = self.readings.take(rows)
         components = self.ensemble.components(readings.family, self.sizes, self._placement(readings, rows))
-        mixture = self.ensemble.posterior(readings, components)
-        return Mixture(mixture.weights, self.scale.present(mixture.components))
+        return self.ensemble.presented(self.ensemble.posterior(readings, components), components, self.scale)
 
     def log_marginal(self) -> Array:
         """Of each row under the prior, constants included."""

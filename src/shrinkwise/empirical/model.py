@@ -119,4 +119,6 @@ class Model:
         between = 0.0 if self.effects is None or self.effects.groups is None else self.effects.groups.variances[-1]
         placement = Placement(np.array([self.sizes.median]), doubt=np.array([between]))
         components = self.ensemble.components(readings.family, self.sizes, placement)
-        return StoredMixture(Mixture(self.ensemble.weights[:, None], scale.present(components)))
+        return StoredMixture(
+            self.ensemble.presented(Mixture(self.ensemble.weights[:, None], components), components, scale)
+        )

@@ -22,11 +22,12 @@ from shrinkwise.observations.ratings import Ratings
 
 FEWEST_ROWS = 4  # with fewer, a flat prior on the spread gives no proper posterior, and nothing is learned
 GUARD_ROWS, GUARD_WIDTH = 0.2, 4.0  # the wide component is worth this many rows, and is this many frame units wide
-CAUTION, _CAUTION_ROWS = 1.25, 150  # in standard errors; half as much at this many rows, where the hyperprior does it
+CAUTION, _CAUTION_ROWS = 1.5, 100  # in standard errors; half as much at this many rows, where the hyperprior does it
 _LAPLACE_SUFFICES = 500  # rows, from which Laplace's approximation gives the evidence
 _PEAKS_SUFFICE = 10_000  # rows, beyond which doubt about a candidate's parameters no longer shows
 _MEMBER_ROWS, _FEWEST_MEMBERS, _MOST_MEMBERS = 16_000, 12, 400  # members times rows, and the limits on members
 _VOTES_FOR_HALF, _ROWS_TO_SHOW_SHAPE = 3, 50
+_LEAST_SD = 0.12  # of a component of ratings, in sds of single votes
 _NEGLIGIBLE = 0.01  # a candidate's probability
 
 
@@ -77,7 +78,9 @@ class _AutoForRatings(Auto):
             trust = 1 / (1 + _VOTES_FOR_HALF / (cells.readings.precision * self.vote_sd**2))
             trust = np.minimum(trust / quantiles(trust, cells.counts, 0.8), 1)
             problem = replace(problem, cells=replace(cells, counts=cells.counts * trust))
-        return super().fit(problem, size_trend)
+        prior = super().fit(problem, size_trend)
+        # Votes agree more near the ends of the scale than one sd allows, which would pass for spikes there.
+        return replace(prior, variance=np.maximum(prior.variance, (_LEAST_SD * self.vote_sd) ** 2))
 
 
 def _averaged(problem: Problem, candidates: list[Candidate]) -> Iterator[Ensemble]:
@@ -99,12 +102,12 @@ def _averaged(problem: Problem, candidates: list[Candidate]) -> Iterator[Ensembl
 
 
 def _members(problem: Problem, candidate: Candidate, vectors: Array, probability: Array) -> Ensemble:
-    """Each variance is raised by part of its standard error: too narrow loses more coverage than too wide gains."""
-    parameters, rows = candidate.layout.unpack(vectors), problem.cells.total
+    """The caution is part of each variance's standard error: too narrow loses more coverage than too wide gains."""
+    rows = problem.cells.total
     error = np.minimum(np.sqrt(np.diag(candidate.covariance)[candidate.layout.slices[3]]), 1)
     error /= 1 + 2 * np.exp(candidate.parameters.log_variance)  # a wide component leaves the interval to the noise
-    raised = parameters.log_variance + np.log1p(CAUTION * rows / (rows + _CAUTION_ROWS) * error)
-    return problem.ensemble(parameters._replace(log_variance=raised), probability)
+    caution = np.tile(CAUTION * rows / (rows + _CAUTION_ROWS) * error, len(vectors))
+    return replace(problem.ensemble(candidate.layout.unpack(vectors), probability), caution=caution)
 
 
 def _probabilities(log_evidence: list[float]) -> Array:

@@ -25,6 +25,7 @@ class Beliefs:
 
     trends: dict[Trend, float]
     spread_slopes: tuple[Student, ...]
+    spread_may_fall: bool = True
 
 
 _TRENDS = {Trend(): 0.5, Trend(1, 0): 0.22, Trend(0, 1): 0.15, Trend(1, 1): 0.08, Trend(2, 1): 0.03, Trend(3, 2): 0.02}
@@ -32,8 +33,12 @@ _TRENDS = {Trend(): 0.5, Trend(1, 0): 0.22, Trend(0, 1): 0.15, Trend(1, 1): 0.08
 FOR_ESTIMATES = Beliefs(_TRENDS, ((-0.35, 0.3, 8), (0, 0.1, 8)))
 # On a log or logit scale a wider spread acts exponentially, so its trend is held tighter.
 FOR_RATES = Beliefs(_TRENDS, ((0, 0.12, 8), (0, 0.06, 8)))
-# The spread of single votes is not known well enough to be told from a trend in the spread.
-FOR_RATINGS = Beliefs({Trend(): 0.5, Trend(1, 0): 0.4, Trend(2, 0): 0.07, Trend(3, 0): 0.03}, ())
+# Small audiences that vote less evenly would pass for small items that vary more, so the spread may only rise.
+FOR_RATINGS = Beliefs(
+    {Trend(): 0.5, Trend(1, 0): 0.37, Trend(2, 0): 0.06, Trend(3, 0): 0.02, Trend(1, 1): 0.03, Trend(3, 1): 0.02},
+    ((0.2, 0.2, 8),),
+    spread_may_fall=False,
+)
 
 
 @dataclass(frozen=True)

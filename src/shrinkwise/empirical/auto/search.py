@@ -48,6 +48,8 @@ class Candidate:
     @cached_property
     def log_evidence(self) -> float:
         """Laplace's approximation, less what it counts twice where two components could pass for each other."""
+        if not self.hyperprior.beliefs.spread_may_fall and (self.parameters.spread_trend < 0).any():
+            return -np.inf
         volume = 0.5 * np.linalg.slogdet(2 * np.pi * self.covariance)[1]
         traits = np.array(self.layout.unpack(np.eye(len(self.layout)))[2:]).mT  # picks each one from a vector
         gaps = traits[:, :, None] - traits[:, None]
