@@ -162,3 +162,28 @@ def test_groups_and_covariates_together(kind):
     assert both.predict(observed(kind, frame), **conditions(frame, True, True)).sd() == pytest.approx(
         both.posterior.sd()
     )
+
+
+@pytest.mark.parametrize("rows_each", [1, 3])
+@pytest.mark.parametrize("kind", ["skewed counts", "rare large effects"])
+def test_small_groups_that_mean_nothing_cost_nothing(kind, rows_each):
+    rng, rows = np.random.default_rng(1), 2400
+    size = np.ceil(np.exp(rng.normal(2.3, 1, rows)))
+    if kind == "skewed counts":
+        truth = 0.2 * np.exp(rng.normal(0, 0.6, rows))
+        observed = sw.Counts(rng.poisson(truth * size), size)
+    else:
+        truth = 3.0 * (rng.random(rows) < 0.1)
+        observed = sw.Estimates(rng.normal(truth, 3 / np.sqrt(size)), 3 / np.sqrt(size))
+    grouped, pooled = (sw.shrink(observed, by=by).posterior for by in (np.arange(rows) // rows_each, None))
+    low, high = grouped.interval(0.9)
+    assert np.mean((grouped.mean() - truth) ** 2) < 1.05 * np.mean((pooled.mean() - truth) ** 2)
+    assert np.mean((low <= truth) & (truth <= high)) > 0.87
+
+
+@pytest.mark.parametrize("kind", [sw.Counts, sw.Proportions])
+@pytest.mark.parametrize("option", ["by", "covariates"])
+def test_effects_leave_the_upper_limits_of_a_table_without_events(kind, option):
+    observed = kind(np.zeros(30), 20)
+    plain, high = (sw.shrink(observed, **given).posterior.interval()[1] for given in ({}, {option: np.arange(30) % 3}))
+    assert (high > plain / 2).all() and (high < plain * 4).all()

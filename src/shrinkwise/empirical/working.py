@@ -9,13 +9,15 @@ from shrinkwise.common.order import quantiles
 from shrinkwise.observations.readings import Readings
 
 OUTLYING = 3.5  # a row more sds than this from the centre pulls no harder than one just that far
-_WIDEST_LINK = 2.0  # on a log or logit scale, a spread that already spans everything plausible
+WIDEST_LINK = 2.0  # on a log or logit scale, a spread that already spans everything plausible
 
 
 @dataclass(frozen=True, eq=False)
 class Working:
     """Rows as if `residual` were normal about 0, with variance `noise` plus that of the prior."""
 
+    readings: Readings
+    location: Array
     residual: Array
     noise: Array
     weight: Array
@@ -32,7 +34,8 @@ class Working:
         noise = 1 / (readings.precision * slope)
         weight = 1 / (noise + variance)
         distance = np.abs(readings.stabilise(readings.raw) - readings.stabilise(centre)) * np.sqrt(weight / slope)
-        return cls((readings.raw - centre) / slope, noise, weight, 1 / np.maximum(distance / outlying, 1))
+        trust = 1 / np.maximum(distance / outlying, 1)
+        return cls(readings, location, (readings.raw - centre) / slope, noise, weight, trust)
 
     @property
     def information(self) -> Array:
@@ -85,7 +88,7 @@ def is_unbounded(readings: Readings) -> bool:
 
 
 def widest_variance(readings: Readings) -> float:
-    return np.inf if is_unbounded(readings) else _WIDEST_LINK**2
+    return np.inf if is_unbounded(readings) else WIDEST_LINK**2
 
 
 def bounded_step(readings: Readings, step: Array) -> Array:

@@ -1,6 +1,6 @@
 """Fit the effects of covariates and groups by quasi-likelihood, one term at a time."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -33,6 +33,9 @@ def fit_effects(
     means, sds, standard = _standardised([covariates.numeric(name) for name in names], counts)
     curves = sizes.curves(np.log(readings.precision))[: trend * (1 + (counts.sum() >= _ROWS_FOR_BEND))]
     design, frame = np.vstack([np.ones(len(readings)), *curves, *standard]), Frame.of(readings, counts, np.zeros(1))
+    if np.ptp(readings.raw) == 0 and readings.raw[0] in readings.family.support:
+        # With no events at all the intercept would run off without end, so the rows share half an event.
+        readings = replace(readings, raw=np.full(len(readings), readings.family.unlink(np.array(frame.centre))))
     numeric = Numeric(readings, design, 1 + len(curves), np.append(frame.centre, np.zeros(len(design) - 1)))
     factors = [Levels.of(readings, column) for column in covariates.columns.values() if isinstance(column, Labels)]
     groups = None if by is None else Levels.of(readings, by)
@@ -108,7 +111,13 @@ class _Backfit:
 
     def rescale(self, groups: Levels, *, tempered: bool) -> None:
         self.variance, groups.log_scales = group_log_scales(
-            self.working(), self.counts, groups.codes, groups.effects, groups.between, tempered=tempered
+            self.working(),
+            self.counts,
+            groups.codes,
+            groups.effects,
+            groups.between,
+            usual=self.variance,
+            tempered=tempered,
         )
         self.stretch = np.exp(2 * groups.log_scales)[groups.codes]
 

@@ -10,7 +10,7 @@ from shrinkwise.common.arrays import Array
 from shrinkwise.empirical.cells import Placement
 from shrinkwise.empirical.regression.covariates import Covariates, Labels
 from shrinkwise.empirical.sizes import Sizes
-from shrinkwise.empirical.working import Working, is_unbounded
+from shrinkwise.empirical.working import Working, is_unbounded, widest_variance
 from shrinkwise.observations.readings import Readings
 
 _MOST_LEVERAGE = 0.999
@@ -96,4 +96,4 @@ class Effects:
             pull = others * working.information * working.residual
             offset = offset - (pull if is_unbounded(readings) else np.clip(pull, -3, 3))
             doubt = doubt + np.maximum(others - fitted, 0)
-        return Placement(size, offset, placement.log_scale, doubt)
+        return Placement(size, offset, placement.log_scale, np.minimum(doubt, widest_variance(readings)))

@@ -4,7 +4,7 @@ import numpy as np
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.distributions.mixture import normalised
-from shrinkwise.empirical.working import Working
+from shrinkwise.empirical.working import Working, bounded_step, widest_variance
 
 _REAL_SHARES = np.array([0.02, 0.1, 0.3, 0.6, 0.9, 0.999])  # of the covariates, that have any effect
 _SCALE_STEP, _MOST_SCALES = 0.3, 50  # of the grid of log sds that a group might have
@@ -38,26 +38,28 @@ def pooled_shares(estimates: Array, variances: Array, *, usual: float | None) ->
 
 
 def group_log_scales(
-    working: Working, counts: Array, codes: Array, effects: Array, between: float, *, tempered: bool
+    working: Working, counts: Array, codes: Array, effects: Array, between: float, *, usual: float, tempered: bool
 ) -> tuple[float, Array]:
     """The variance within a typical group, and the log of each group's sd over that one's.
 
-    Each group's likelihood is taken on a grid of sds, with its own effect integrated out. Log sds are normal
-    among groups. Heavy tails make a group's sd less certain than a normal model thinks, which `tempered` allows for.
+    Each group's likelihood is taken on a grid of sds, with its own effect integrated out by Laplace's method. It is
+    the data's own likelihood, since a normal one takes the skew of counts for a wide group. Log sds are normal
+    among groups. Heavy tails make a group's sd less certain than the model thinks, which `tempered` allows for.
+    Where a group's rows cannot vouch for a spread of its own, it keeps the `usual` variance.
     """
-    residual, noise = working.residual, working.noise
-    least, most = 0.5 * np.log(np.quantile(noise, 0.02)) - 2, np.log(np.abs(residual).max() + np.sqrt(np.median(noise)))
+    readings, residual, noise = working.readings, working.residual, working.noise
+    widest = min(np.abs(residual).max() + np.sqrt(np.median(noise)), np.sqrt(widest_variance(readings)))
+    most = np.log(widest)
+    least = min(0.5 * np.log(np.quantile(noise, 0.02)), most) - 2
     grid = np.linspace(least, most, min(_MOST_SCALES, 2 + int((most - least) / _SCALE_STEP)))
     log_likelihood = np.empty((len(grid), len(effects)))
-    for place, log_sd in enumerate(grid):
-        total = noise + np.exp(2 * log_sd)
-        weight = counts / total
-        information, pull = (
-            np.bincount(codes, weight) + 1 / between,
-            np.bincount(codes, weight * residual) - effects / between,
-        )
-        misfit = np.bincount(codes, counts * np.log(total) + weight * residual**2)
-        log_likelihood[place] = -0.5 * (misfit - pull**2 / information + np.log(information))
+    for place, variance in enumerate(np.exp(2 * grid)):
+        weight = counts / (noise + variance)
+        information = np.bincount(codes, weight) + 1 / between
+        step = bounded_step(readings, (np.bincount(codes, weight * residual) - effects / between) / information)
+        prior = readings.family.from_link((working.location + step[codes])[None], np.full((1, 1), variance))
+        fit = np.bincount(codes, counts * readings.log_marginal(prior)[0])
+        log_likelihood[place] = fit - 0.5 * ((effects + step) ** 2 / between + np.log(information))
     if tempered:
         squares = np.minimum(residual**2 * working.weight, 100)
         log_likelihood /= max(1, np.average((squares - 1) ** 2, weights=counts) / 2)
@@ -68,4 +70,20 @@ def group_log_scales(
     chance = normalised(np.log(marginals).sum(axis=1))[0]
     posterior = likelihood * (priors @ (chance[:, None] / marginals))
     log_sds = np.log(np.exp(grid) @ posterior / posterior.sum(axis=0))
+    reliability = _reliability(np.log1p(residual**2 / (noise + np.exp(2 * log_sds.mean()))), counts, codes)
+    log_sds = reliability * log_sds + (1 - reliability) * 0.5 * np.log(usual)
     return float(np.exp(2 * log_sds.mean())), log_sds - log_sds.mean()
+
+
+def _reliability(straying: Array, counts: Array, codes: Array) -> Array:
+    """How far each group's rows can vouch for its spread, by the Spearman-Brown formula.
+
+    One outlier makes a small group look wide, and would then be excused by its own evidence. A spread belongs to
+    the group only so far as rows of one group stray alike. Two rows always do, about their own centre.
+    """
+    straying = straying - np.average(straying, weights=counts)
+    rows, sums, squares = (np.bincount(codes, counts * straying**power) for power in range(3))
+    spare = np.maximum(rows - 2, 0)
+    pairs = (sums**2 - squares) / np.maximum(rows - 1, 1)
+    correlation = np.clip(pairs[spare > 0].sum() / max(squares[spare > 0].sum(), 1e-300), 0, 0.999)
+    return spare * correlation / (spare * correlation + 1 - correlation)

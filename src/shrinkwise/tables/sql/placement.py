@@ -8,7 +8,7 @@ from functools import cached_property
 from shrinkwise.empirical.model import Model
 from shrinkwise.empirical.regression.effects import Effects, Factor
 from shrinkwise.empirical.sizes import CURVES
-from shrinkwise.empirical.working import OUTLYING
+from shrinkwise.empirical.working import OUTLYING, WIDEST_LINK
 from shrinkwise.tables.sql.algebra import (
     Formula,
     Term,
@@ -125,6 +125,7 @@ class Placement:
         pull = others * information * residual
         pull = pull if isinstance(self.noise, Normal) else clip(pull, -_STRONGEST_PULL, _STRONGEST_PULL)
         doubt = self._effect("unknown_doubt", self._unknown_doubt) + greatest(others, fitted)
+        doubt = doubt if isinstance(self.noise, Normal) else least(doubt, WIDEST_LINK**2)
         return named("offset", offset - pull), named("doubt", doubt)
 
     def _working(self, offset: Term) -> tuple[Term, Term]:
