@@ -29,6 +29,9 @@ class Rule(Protocol):
     def landmarks(self, count: int) -> Array:
         """About `count` points for each unit, which visit every hump and point mass that matters."""
 
+    def best_window(self, reach: float, search: Callable[["Rule"], Array]) -> Array:
+        """The centre of each unit's most probable window. `search` finds it for the units that have no shortcut."""
+
 
 class Belief(Protocol):
     """One distribution for each unit. The methods are those of `Posterior`."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from shrinkwise.common.arrays import Array, ArrayLike, numbers, refuse
 from shrinkwise.common.errors import InputError
-from shrinkwise.losses.belief import Belief
+from shrinkwise.losses.belief import Belief, Rule
 from shrinkwise.losses.loss import Loss
 from shrinkwise.losses.search import candidates_for
 from shrinkwise.losses.windows import Windows
@@ -91,7 +91,11 @@ class ZeroOne(Loss):
         if not self.window:
             return belief.mode()
         count = candidates_for(len(belief), belief.cost)
-        return belief.map_rules(lambda rule: Windows(rule, self.window).best(count))
+
+        def search(rule: Rule) -> Array:
+            return Windows(rule, self.window).best(count)
+
+        return belief.map_rules(lambda rule: rule.best_window(self.window, search))
 
 
 @dataclass(frozen=True)
