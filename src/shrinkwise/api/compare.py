@@ -53,7 +53,7 @@ class Comparison(ComparisonRecord):
         """Write one HTML file that works offline. `command` is what reproduces it."""
         from shrinkwise.report.comparison_page import comparison_page
 
-        options = f"level={self.level:g}" + f", simulations={self.simulations}" * bool(self.simulations)
+        options = f"level={self.level:g}" + (f", simulations={self.simulations}" if self.simulations else "")
         call = f"shrinkwise.compare(frame[{list(self.columns)!r}], {self.statistic!r}, {options}).report(path)"
         comparison_page(self, title, command or call).write(path)
 

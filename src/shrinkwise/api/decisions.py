@@ -1,7 +1,6 @@
 """The methods of a fit that decide between its rows."""
 
 from abc import ABC, abstractmethod
-from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -59,9 +58,8 @@ class Decisions(ABC):
             for rows, model, part in self.prior.split(self.rows):
                 added[rows] = model.score_for(part).votes if ratings.prior_votes is None else ratings.prior_votes
             precision = np.maximum(ratings.readings.precision + ratings.precision_at(added), 1e-100)
-            return StoredMixture(Mixture(np.ones((1, 1)), Normals(np.asarray(self.score)[None], 1 / precision[None])))
+            return StoredMixture(Mixture.single(Normals(np.asarray(self.score)[None], 1 / precision[None])))
         if not self.prior.like.scale.log:
             return self.posterior
-        logs = copy(self.prior.like)
-        logs._set(scale=Scale())
+        logs = self.prior.like.replaced(scale=Scale())
         return replace(self.prior, like=logs).posterior(self.rows)

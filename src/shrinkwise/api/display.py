@@ -90,7 +90,7 @@ class Display:
 def _call(view: "View") -> str:
     """The Python that makes such a report, with the names of the arguments standing for the data."""
     observed, prior = view.observations, view.prior
-    data = [*observed.columns, *["df"] * (getattr(observed, "df", None) is not None)]
+    data = [*observed.columns] if getattr(observed, "df", None) is None else [*observed.columns, "df"]
     data += [f"{name}={value!r}" for name, value in observed.options.items() if value is not None]
     made = (
         "Estimates.from_limits(value, low, high, log=True)"
@@ -103,5 +103,5 @@ def _call(view: "View") -> str:
         "frequencies": None if view.rows.counts is None else "frequencies",
     }
     more = "".join(f", {name}={text}" for name, text in given.items() if text)
-    shown = f"level={view.level:g}" + ", lower_is_better=True" * view.lower_is_better
+    shown = f"level={view.level:g}" + (", lower_is_better=True" if view.lower_is_better else "")
     return f"import shrinkwise as sw\n\nfit = sw.shrink(sw.{made}, {prior.family!r}{more})\nfit.report(path, {shown})"

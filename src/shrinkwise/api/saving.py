@@ -52,7 +52,7 @@ def load(path: PathLike) -> Fit:
     content = _content(path)
     try:
         like = _KINDS[content["kind"]]([], [], **content["options"])
-        like._set(scale=from_plain(content["scale"], Scale))
+        like = like.replaced(scale=from_plain(content["scale"], Scale))
         own = {group["label"]: _model(group["model"]) for group in content["groups"]}
         pooled, covariates = _model(content["pooled"]), tuple(content["covariates"])
         moderation = from_plain(content["moderation"], Moderation | None)

@@ -85,7 +85,9 @@ class ArmColumns:
         drawn = dict(_drawn(columns, role) for role in columns.names)
         layout = {role: values.name for role, values in drawn.items()} | ({} if split is None else {"split": split})
         control = self.control if in_one_row or self.control is not None else _usual_control(drawn["arm"])
-        notes = [*columns.notes, *[f"The control is taken to be '{control}'."] * (control != self.control)]
+        notes = list(columns.notes)
+        if control != self.control:
+            notes.append(f"The control is taken to be '{control}'.")
         frame = pl.DataFrame(list(drawn.values())).filter(table.is_unit)
         return Tests(table, frame, layout | {"control": control}, notes + table.notes)
 

@@ -35,7 +35,8 @@ def show(job: "Job", units: "Units", fit: Fit, results: pl.DataFrame, decided: D
 
 def name_of_size(units: "Units") -> str:
     observations = units.observations
-    return units.columns.names.get(observations.size_name, observations.size_name) + " of log" * observations.scale.log
+    name = units.columns.names.get(observations.size_name, observations.size_name)
+    return f"{name} of log" if observations.scale.log else name
 
 
 def unit_labels(job: "Job", units: "Units") -> pl.Series:

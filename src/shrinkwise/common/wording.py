@@ -23,6 +23,11 @@ def number(value: float, digits: int = 3) -> str:
     return text.rstrip("0").rstrip(".") if decimals else text
 
 
+def signed_number(value: float, digits: int = 3) -> str:
+    """'+1.25', '-0.0031', '0'."""
+    return f"+{number(value, digits)}" if value > 0 else number(value, digits)
+
+
 def percent(level: float) -> str:
     """'95%', '99.9%'."""
     return f"{100 * level:.10g}%"

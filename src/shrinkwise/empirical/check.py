@@ -58,7 +58,7 @@ class Check:
         failed = [band.name for band in self.bands if len(self.bands) * band.p_value < LEVEL]
         if failed:
             return f"The model does not reproduce the data ({'; '.join(failed)})."
-        weak = ", though so few rows could hardly show otherwise" * (self.bands[0].rows < 2 * _BAND_ROWS)
+        weak = ", though so few rows could hardly show otherwise" if self.bands[0].rows < 2 * _BAND_ROWS else ""
         return f"The model reproduces the data{weak}."
 
     def __bool__(self) -> bool:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shrinkwise.common.wording import number, plural, telling_digits
+from shrinkwise.common.wording import number, plural, signed_number, telling_digits
 from shrinkwise.distributions.betas import Betas
 from shrinkwise.distributions.gammas import Gammas
 from shrinkwise.empirical.model import Model
@@ -33,7 +33,7 @@ def describe(model: Model, like: Measured, family: str) -> str:
         "estimates": "",
         "counts": f", worth an exposure of about {number(weight, 2)}",
     }.get(like.kind, f", worth about {plural(weight, like.size_name.removesuffix('s'))}")
-    text = f"{centre}, sd {number(sd, 2 if like.kind == 'ratings' else 3)}{' in logs' * like.scale.log}{worth}"
+    text = f"{centre}, sd {number(sd, 2 if like.kind == 'ratings' else 3)}{' in logs' if like.scale.log else ''}{worth}"
     if typical.width > 1 or family == "auto" or like.kind == "ratings":
         return text
     only = typical.mixture(slice(1)).components[0, 0]
@@ -50,16 +50,13 @@ def effect_lines(model: Model, like: Measured) -> list[str]:
         return []
     scale, slopes = " in logs" if like.scale.log else _LINKS.get(like.kind, ""), model.effects.slopes
     lines = [
-        f"{name}: {_signed(slope)}{scale} for each unit more (se {number(np.sqrt(variance), 2)})"
+        f"{name}: {signed_number(slope)}{scale} for each unit more (se {number(np.sqrt(variance), 2)})"
         for name, slope, variance in zip(slopes.names, slopes.coefficients, np.diag(slopes.covariance), strict=True)
     ]
     for factor in model.effects.factors:
         largest = np.argsort(-np.abs(factor.effects[:-1]), kind="stable")[:_LEVELS_SHOWN]
-        shown = ", ".join(f"{factor.levels[level]} {_signed(factor.effects[level])}" for level in largest)
+        shown = ", ".join(f"{factor.levels[level]} {signed_number(factor.effects[level])}" for level in largest)
         rest = len(factor.levels) - len(largest)
-        lines.append(f"{factor.name}: {shown}{scale}" + f", and {plural(rest, 'level')} nearer 0" * (rest > 0))
+        others = f", and {plural(rest, 'level')} nearer 0" if rest else ""
+        lines.append(f"{factor.name}: {shown}{scale}{others}")
     return lines
-
-
-def _signed(value: float) -> str:
-    return "+" * int(value > 0) + number(value)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -42,14 +43,14 @@ class Layout:
     @cached_property
     def slices(self) -> list[slice]:
         ends = np.cumsum([0, *self.trend, self.components, self.components, self.components - 1])
-        return [slice(start, end) for start, end in zip(ends, ends[1:], strict=False)]  # noqa: RUF007
+        return [slice(start, end) for start, end in pairwise(ends)]
 
     def __len__(self) -> int:
         return sum(self.trend) + 3 * self.components - 1
 
     def unpack(self, vector: Array) -> Parameters:
-        *parts, logits = (vector[..., part] for part in self.slices)
-        return Parameters(*parts, np.concatenate([np.zeros((*vector.shape[:-1], 1)), logits], axis=-1))  # type: ignore[call-arg]
+        free = Parameters(*(vector[..., part] for part in self.slices))
+        return free._replace(logits=np.concatenate([np.zeros((*vector.shape[:-1], 1)), free.logits], axis=-1))
 
     def pack(self, parameters: Parameters) -> Array:
         """Trend coefficients that the layout lacks are dropped, and new ones start at 0."""

@@ -89,7 +89,7 @@ class Model:
             [
                 (regular, self.rows(table.take(regular), scale).without_repeats()),
                 (empty, self.rows(table.take(empty), scale)),
-                (exact, StoredMixture(Mixture(np.ones((1, 1)), scale.present(own)))),
+                (exact, StoredMixture(Mixture.single(scale.present(own)))),
             ]
         )
 

@@ -6,7 +6,6 @@ pooled se and more degrees of freedom.
 """
 
 from collections.abc import Hashable
-from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -94,9 +93,7 @@ class Moderation:
         for place, places in rows_by_code(codes % len(self.errors)):
             some = rows[places]
             se[some], df[some] = self.errors[place].moderate(se[some], df[some])
-        moderated = copy(observations)
-        moderated._set(**vars(Estimates(observations.value, se, df)))
-        return moderated
+        return observations.replaced(**vars(Estimates(observations.value, se, df)))
 
     @property
     def note(self) -> str:

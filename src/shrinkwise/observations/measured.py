@@ -90,13 +90,18 @@ class Measured(Observations, ABC):
         """The size of rows of these precisions."""
         return precision
 
+    def replaced(self, **values: Any) -> Self:
+        """A copy with other values of these attributes, which are not checked."""
+        changed = copy(self)
+        changed._set(**values)
+        return changed
+
     def emptied(self) -> Self:
         """The same kind of data, on the same scale, with no rows."""
-        empty, none = copy(self), np.zeros(0, int)
+        none = np.zeros(0, int)
         columns = {name: value[none] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
         lists = {name: None for name, value in vars(self).items() if isinstance(value, list)}
-        empty._set(**columns, **lists, readings=self.readings.take(none), notes=())
-        return empty
+        return self.replaced(**columns, **lists, readings=self.readings.take(none), notes=())
 
     def conformed(self, fitted: Self) -> Self:
         """These rows as a prior that was fitted to others must read them."""

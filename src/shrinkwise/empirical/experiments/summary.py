@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkwise.common.arrays import Array
-from shrinkwise.common.wording import chance, number, one_line, plural
+from shrinkwise.common.wording import chance, one_line, plural, signed_number
 from shrinkwise.empirical.auto.average import FEWEST_ROWS
 from shrinkwise.empirical.experiments.totals import SIGNIFICANT, Gain, Total
 from shrinkwise.empirical.prior import Prior
@@ -20,7 +20,7 @@ def signed(value: float, *, percent: bool, digits: int = 3) -> str:
     """'+1.25%', '-0.0031'."""
     if np.isnan(value):
         return ""
-    return "+" * bool(value > 0) + number(value * (100 if percent else 1), digits) + "%" * percent
+    return f"{signed_number(100 * value, digits)}%" if percent else signed_number(value, digits)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ class Outcome:
 
     def lifts(self) -> tuple[Array, ...]:
         """Raw, shrunk, low and high: relative where ratios were shrunk, and otherwise absolute."""
-        part = "_relative" * self.relative
+        part = "_relative" if self.relative else ""
         names = (f"shrunk_raw{part}", f"shrunk{part}", f"shrunk{part}_low", f"shrunk{part}_high")
         return tuple(self.columns[name] for name in names)
 
