@@ -14,7 +14,7 @@ from shrinkwise.cli.terminal import plain, text_table
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.formats import number_format
-from shrinkwise.common.wording import number, plural
+from shrinkwise.common.wording import number, percent, plural
 
 if TYPE_CHECKING:
     from shrinkwise.cli.shrinking import Job
@@ -85,7 +85,7 @@ class Decided:
         if asked.ranks:
             best, worst = ranks.interval(job.level)
             self._add("expected_rank", "Expected rank", ranks.expected())
-            self._add("rank_low", f"{job.level * 100:g}% interval", best, rank_high=worst)
+            self._add("rank_low", f"{percent(job.level)} interval", best, rank_high=worst)
         if asked.in_top:
             self._add("in_top", f"P(top {asked.in_top:,})", ranks.chance_in_top(asked.in_top))
         if asked.beats is not None:

@@ -1,7 +1,7 @@
 """`shrinkwise experiments`: honest lifts from a history of A/B tests."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from shrinkwise.cli.arms import ArmColumns, option_errors
 from shrinkwise.cli.columns import at_most_one
@@ -46,8 +46,8 @@ def experiments(
         tests = columns.read(past.read())
         step(f"Learning from {plural(len(tests.frame), 'row')}")
         with option_errors(tests.table):
-            options = {"level": level, "lower_is_better": lower_for or lower_is_better, "scale": scale}
-            result = sw.experiments(tests.frame, family=family, **options, **tests.layout)  # type: ignore[arg-type]
+            options: dict[str, Any] = {"level": level, "lower_is_better": lower_for or lower_is_better, "scale": scale}
+            result = sw.experiments(tests.frame, family=family, **options, **tests.layout)
         notes = []
         if history:
             notes = [

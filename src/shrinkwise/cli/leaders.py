@@ -11,7 +11,7 @@ from rich.text import Text
 from shrinkwise.cli.drawing import Strip, legend
 from shrinkwise.cli.terminal import plain, text_table
 from shrinkwise.common.formats import number_format
-from shrinkwise.common.wording import number, plural
+from shrinkwise.common.wording import number, percent, plural
 
 SHOWN_GROUPS = 6
 SHOWN_APART = 5
@@ -102,7 +102,7 @@ class Leaders:
             ("Raw", shown("raw")),
             ("Shrunk", [Text(value, "" if scored else "bold") for value in shown("shrunk")]),
             (
-                f"{self.level * 100:g}% interval",
+                f"{percent(self.level)} interval",
                 [
                     f"{low} to {high:>{max(map(len, highs))}}"
                     for low, high in zip(shown("shrunk_low"), highs, strict=True)

@@ -114,9 +114,10 @@ class Outcome:
     def _on_each(self) -> Iterator[str]:
         for row in self.leaders() if len(self.leaders()) <= _TOLD_ONE_BY_ONE else ():
             raw, shrunk, low, high = (self.shown(lifts[row]) for lifts in self.lifts())
+            beside = f"; raw {raw}" if raw else ""
             yield (
                 f"“{one_line(self.label(row), _LONGEST_NAME)}”: a lift of {shrunk} ({self._interval} {low} to {high}"
-                f"{f'; raw {raw}' * bool(raw)}), with a chance of {chance(self.columns['shrunk_chance_better'][row])} "
+                f"{beside}), with a chance of {chance(self.columns['shrunk_chance_better'][row])} "
                 "that it beats control."
             )
 
