@@ -58,11 +58,12 @@ def test_binned_beta_binomial_matches_scipy_on_all_rows():
 @every_kind
 @every_family
 def test_cells_agree_with_all_rows(kind, family, monkeypatch):
-    observations = observed(kind, made_up(kind, 3000, effects=0))
-    binned = sw.shrink(observations, family).posterior
+    tables = [observed(kind, made_up(kind, 2000, seed, effects=0)) for seed in range(3)]
+    binned = [sw.shrink(table, family).posterior for table in tables]
     monkeypatch.setattr(type(sw.families.resolve(family)), "cell_coarseness", lambda self, rows: 0)
-    plain = sw.shrink(observations, family).posterior
-    assert np.mean(np.abs(binned.mean() - plain.mean())) < 0.02 * np.mean(plain.sd())
+    plain = [sw.shrink(table, family).posterior for table in tables]
+    gaps = [np.mean(np.abs(a.mean() - b.mean())) / np.mean(b.sd()) for a, b in zip(binned, plain, strict=True)]
+    assert np.mean(gaps) < 0.02
 
 
 @every_kind

@@ -19,6 +19,7 @@ from shrinkwise.observations.measured import Scale
 from shrinkwise.observations.normal_noise import PARTS, StudentReadings
 from shrinkwise.observations.readings import Readings
 
+_EXACT_WORK = 300_000  # rows times components, beyond which quantiles need only be close
 _SMALL = 512  # rows whose two counts are both whole and below this are worked out once each
 
 
@@ -91,9 +92,11 @@ class RowPosterior(MixturePosterior):
 
     def _quantile(self, q: Array) -> Array:
         alike = q.shape[-1:] in ((), (1,)) and ((q > 1e-6) & (q < 1 - 1e-6)).all()
-        if len(self) < lattice.FEWEST_ROWS or not (alike and self.width > 1 and self.ensemble.variance.any()):
+        many = len(self) >= lattice.FEWEST_ROWS
+        costly = self.width > 1 and self.ensemble.variance.any() and (many or len(self) * self.width > _EXACT_WORK)
+        if not (alike and costly):
             return super()._quantile(q)
-        if self._has_coordinates:
+        if many and self._has_coordinates:
             found = lattice.lattice_quantiles(self, *self.readings.coordinates(), self._at_coordinates, q.ravel())
         else:
             found = np.array([lattice.rough_quantile(self, level) for level in q.ravel()])

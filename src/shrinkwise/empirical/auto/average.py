@@ -28,6 +28,8 @@ _PEAKS_SUFFICE = 10_000  # rows, beyond which doubt about a candidate's paramete
 _MEMBER_ROWS, _FEWEST_MEMBERS, _MOST_MEMBERS = 16_000, 12, 400  # members times rows, and the limits on members
 _VOTES_FOR_HALF, _ROWS_TO_SHOW_SHAPE = 3, 50
 _LEAST_SD = 0.12  # of a component of ratings, in sds of single votes
+_PAIRS = 144  # of draws, in each round of importance sampling
+_MOST_ROWS = 150_000  # a larger table counts as this many rows: finer detail of the prior no longer moves any posterior
 _NEGLIGIBLE = 0.01  # a candidate's probability
 
 
@@ -46,7 +48,7 @@ class Auto(Family):
 
     def cell_coarseness(self, rows: float) -> float:
         """Binning need only be finer than the table's own sampling noise."""
-        return 0.0 if rows <= 120 else float(np.clip(1.3 * (100_000 / rows) ** 0.17, 0.65, 2.5))
+        return 0.0 if rows <= 120 else float(np.clip(1.3 * (100_000 / rows) ** 0.12, 1.2, 2.2))
 
     def fit(self, problem: Problem, size_trend: bool | None) -> Ensemble:
         rows, frame = problem.cells.total, problem.frame
@@ -54,7 +56,8 @@ class Auto(Family):
             return _vague(problem)
         share = GUARD_ROWS / (rows + 10)
         guard = replace(Ensemble.single(frame.centre, (GUARD_WIDTH * frame.unit) ** 2), weights=np.array([share]))
-        problem = replace(problem, guard=guard)
+        cells = replace(problem.cells, counts=problem.cells.counts * min(1, _MOST_ROWS / rows))
+        problem = replace(problem, cells=cells, guard=guard)
         beliefs = self._beliefs(problem)
         candidates = search(
             problem, beliefs, [trend for trend in beliefs.trends if size_trend in (None, trend != Trend())]
@@ -86,7 +89,7 @@ class _AutoForRatings(Auto):
 def _averaged(problem: Problem, candidates: list[Candidate]) -> Iterator[Ensemble]:
     """Each plausible candidate's members: draws in proportion to its probability, or else its peak alone."""
     rows = problem.cells.total
-    drawn = cache(lambda candidate: draw(problem, candidate, 160 if rows < 100 else 80))
+    drawn = cache(lambda candidate: draw(problem, candidate, _PAIRS))
     chances = _probabilities([candidate.log_evidence for candidate in candidates])
     if rows < _LAPLACE_SUFFICES:
         candidates = [c for c, chance in zip(candidates, chances, strict=True) if chance > _NEGLIGIBLE / 2]

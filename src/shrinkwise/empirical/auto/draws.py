@@ -31,13 +31,17 @@ class Draws:
     log_evidence: float
 
     def thinned(self, pairs: int, order: Array) -> tuple[Array, Array]:
-        """About `pairs` pairs, taken at even steps of probability along `order`, and their weights."""
+        """About `pairs` pairs, taken at even steps of probability along `order`, and their weights.
+
+        They are moved to the mean of all the draws, which removes most of the noise of thinning.
+        """
         totals = self.weights.sum(axis=1)
         steps = np.searchsorted(np.cumsum(totals[order]), (np.arange(pairs) + 0.5) / pairs)
         chosen, times = np.unique(order[np.minimum(steps, len(order) - 1)], return_counts=True)
         weights = (self.weights[chosen] * (times / pairs / totals[chosen])[:, None]).ravel()
         kept = weights > 0.02 / pairs
-        return self.vectors[chosen].reshape(len(weights), -1)[kept], weights[kept] / weights[kept].sum()
+        vectors, weights = self.vectors[chosen].reshape(len(weights), -1)[kept], weights[kept] / weights[kept].sum()
+        return vectors + (np.tensordot(self.weights, self.vectors, 2) - weights @ vectors), weights
 
 
 def draw(problem: Problem, candidate: Candidate, pairs: int) -> Draws:

@@ -65,6 +65,8 @@ def search(problem: Problem, beliefs: Beliefs, trends: Sequence[Trend]) -> list[
     plain = _fit(
         problem, beliefs, trends[0], Parameters(np.zeros(0), np.zeros(0), np.zeros(1), log_variance, np.zeros(1))
     )
+    # In a large table, spare components cost little evidence and much time, and change no posterior.
+    least_gain = np.interp(np.log10(problem.cells.total), [2.5, 3.5, 5], [-3, 0, 3])
     found = latest = _with_trends(problem, plain, trends)
     for count in range(2, int(min(MOST_COMPONENTS, 1 + problem.cells.total / 4)) + 1):
         leader = _best(latest)
@@ -76,9 +78,9 @@ def search(problem: Problem, beliefs: Beliefs, trends: Sequence[Trend]) -> list[
         ]
         alive = [c.layout.trend for c in latest if count == 2 or c.log_evidence > leader.log_evidence - _HOPELESS]
         latest = _with_trends(problem, _best(grown), alive)
-        found = found + latest
-        best = _best(found)
-        if _best(latest).log_evidence < best.log_evidence - 3 or count >= best.layout.components + 2:
+        best, found = _best(found), found + latest
+        gain = _best(latest).log_evidence - best.log_evidence
+        if gain < least_gain or (gain < 0 and count >= best.layout.components + 2):
             break
     return found
 
