@@ -1,4 +1,4 @@
-"""A one-dimensional search that runs for many units at once."""
+"""One-dimensional searches that run for many units at once."""
 
 from collections.abc import Callable
 
@@ -21,3 +21,12 @@ def golden_minimum(f: Callable[[Array], Array], low: Array, high: Array, *, step
         near, far = np.where(better, inner, trial), np.where(better, far, near)
         inner, least = np.where(better, trial, inner), np.where(better, value, least)
     return inner
+
+
+def first_true(test: Callable[[Array], Array], low: Array, high: Array) -> Array:
+    """The first position from `low` to `high` that passes a test which all later ones pass too, or else `high`."""
+    while (low < high).any():
+        middle = (low + high) // 2
+        passed = test(middle)
+        low, high = np.where(passed, low, np.minimum(middle + 1, high)), np.where(passed, middle, high)
+    return low

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from shrinkwise.common.arrays import Array
-from shrinkwise.common.search import golden_minimum
+from shrinkwise.common.search import first_true, golden_minimum
 from shrinkwise.distributions.density import Density
 from shrinkwise.distributions.pieces import TO_INTEGRAL, TO_SERIES, Pieces, nodes_between, refine
 
@@ -123,7 +123,7 @@ class Curve:
 
     def _search(self, rising: Array, value: Array, units: Array) -> Array:
         """The unit's first piece at which `rising` reaches the value, or else its last."""
-        return first_reaching(rising, value, self.first[units], self.first[units + 1] - 1)
+        return first_true(lambda piece: rising[piece] >= value, self.first[units], self.first[units + 1] - 1)
 
     def detail(self) -> Array:
         """Half the length in theta of the shortest piece that holds much of the mass."""
@@ -158,15 +158,6 @@ class Curve:
         tried = np.stack([lower, upper, found, chart.place(best)])
         winner = (kernel.log_height(tried, units) + np.array([[1e-12], [1e-12], [0], [0]])).argmax(axis=0)
         return np.choose(winner, [chart.low, chart.high, found, tried[-1]])
-
-
-def first_reaching(rising: Array, value: Array, low: Array, high: Array) -> Array:
-    """The first position from `low` to `high` at which `rising` reaches the value, or else `high`."""
-    while (low < high).any():
-        middle = (low + high) // 2
-        reached = rising[middle] >= value
-        low, high = np.where(reached, low, np.minimum(middle + 1, high)), np.where(reached, middle, high)
-    return low
 
 
 def _solve(density: Array, wanted: Array, mass: Array) -> Array:

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from shrinkwise.common.arrays import Array, ArrayLike, Rows, Seed
+from shrinkwise.common.search import first_true
 from shrinkwise.common.threads import blocks
 from shrinkwise.distributions.kernel import Kernel
 from shrinkwise.distributions.posterior import Posterior
@@ -60,7 +61,7 @@ class Draws(Posterior):
         return (len(self.values) - self._count_up_to(t)) / len(self.values)
 
     def kernel(self, rows: slice) -> Kernel:
-        return Kernel.of_draws(self.values[:, rows])
+        return Kernel.of_draws(self._sorted[:, rows])
 
     def sample(self, size: int, rng: Seed = None) -> Array:
         """Joint draws, of shape (size, units), which keep the dependence between units."""
@@ -74,10 +75,9 @@ class Draws(Posterior):
     def _count_up_to(self, t: ArrayLike) -> Array:
         """How many of each unit's draws are at most `t`, by bisecting all the units at once."""
         t, units = self._beside_units(t)
-        total, count = len(self.values), np.zeros(t.shape, int)
-        for bit in reversed(range(total.bit_length())):
-            trial = np.minimum(count + 2**bit, total)
-            count = np.where(self._sorted[trial - 1, units] <= t, trial, count)
+        total = len(self.values)
+        none, every = np.zeros(t.shape, int), np.full(t.shape, total)
+        count = first_true(lambda at: self._sorted[np.minimum(at, total - 1), units] > t, none, every)
         return np.where(np.isnan(t), np.nan, count)
 
     def _beside_units(self, points: ArrayLike) -> tuple[Array, ...]:

@@ -141,8 +141,9 @@ class Posterior(ABC):
                 return np.diff(ends(units, below), axis=0)[0]
 
             units = np.arange(block.points.shape[1])
-            starts = [np.minimum(block.cdf(np.nextafter(point, -np.inf), units), spare) for point in block.points]
-            candidates = np.vstack([np.repeat(spare * shares, len(units), axis=1), *starts])
+            before, owners = np.nextafter(block.points, -np.inf), np.tile(units, len(block.points))
+            starts = np.minimum(block.cdf(before.ravel(), owners), spare).reshape(before.shape)
+            candidates = np.vstack([np.repeat(spare * shares, len(units), axis=1), starts])
             return ends(units, lowest(length, Scan.of(length, candidates)))
 
         low, high = self.map_rules(search, leading=(2,))

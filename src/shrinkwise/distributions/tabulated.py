@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from shrinkwise.common.arrays import Array
+from shrinkwise.common.search import first_true
 from shrinkwise.common.threads import blocks
-from shrinkwise.distributions.curve import Curve, first_reaching
+from shrinkwise.distributions.curve import Curve
 from shrinkwise.losses.belief import Rule
 
 _AT_ONCE = 2**16  # values of a function at point masses
@@ -26,6 +27,8 @@ class Atoms:
     @classmethod
     def of(cls, points: Array, masses: Array) -> "Atoms":
         points = np.broadcast_to(points, masses.shape)[used := masses.any(axis=1)]
+        if (points[1:] >= points[:-1]).all():
+            return cls(points, masses[used])
         order = points.argsort(axis=0)
         return cls(np.take_along_axis(points, order, axis=0), np.take_along_axis(masses[used], order, axis=0))
 
@@ -39,7 +42,7 @@ class Atoms:
         """How many of the unit's values, which rise with its points, are below `value`."""
         length = len(rising) + 1
         flat = np.vstack([rising, np.full(rising.shape[1], np.inf)]).T.ravel()
-        return first_reaching(flat, value, units * length, (units + 1) * length - 1) - units * length
+        return first_true(lambda at: flat[at] >= value, units * length, (units + 1) * length - 1) - units * length
 
     def mass(self, t: Array, units: Array, side: int) -> Array:
         """At or below t for side 0, and above t for side 1."""
