@@ -81,3 +81,38 @@ def test_shrinking_loads_no_heavy_library():
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "numpy" in loaded
     assert not {"polars", "matplotlib", "dask", "scipy.stats", "pandas"} & set(loaded)
+
+
+@pytest.mark.parametrize("option", ["by", "covariates"])
+def test_a_columns_name_is_not_taken_for_a_label(option):
+    with pytest.raises(sw.InputError, match=r"frame\['team'\]"):
+        sw.shrink(sw.Proportions(HITS, TRIES), **{option: "team"})
+
+
+def test_predict_passes_over_columns_that_the_prior_does_not_use():
+    frame = pd.DataFrame({"x": np.arange(7.0), "day": pd.date_range("2020", periods=7)})
+    fit = sw.shrink(rows := sw.Proportions(HITS, TRIES), covariates=frame[["x"]])
+    assert fit.predict(rows, covariates=frame).mean() == pytest.approx(fit.posterior.mean())
+
+
+def test_rates_are_not_taken_for_successes():
+    with pytest.raises(sw.InputError, match="holds rates"):
+        sw.shrink(sw.Proportions([0.3, 0.25, 0, 0.41], [10, 200, 5, 100]))
+
+
+def test_single_trials_get_a_note():
+    assert any("more than one trial" in note for note in sw.shrink(sw.Proportions([0, 1, 1, 0, 1], 1)).notes)
+
+
+def test_a_ratio_of_which_nothing_is_known_stays_in_the_table():
+    ratios = sw.Estimates.from_limits([2, None], [0.1, None], [40, None], log=True)
+    table = sw.shrink(ratios).table()
+    assert table["shrunk"].to_list() == pytest.approx([2, 2])
+    assert table["shrunk_sd"][0] == pytest.approx(2 * ratios.se[0], rel=0.01)
+
+
+def test_new_limits_are_read_on_the_scale_of_the_prior():
+    value = np.array([0.5, 0.8, 1.3, 2, 3])
+    fit = sw.shrink(sw.Estimates.from_limits(value, value / 2, value * 2))
+    guessed, told = (sw.Estimates.from_limits(1.1, 1.0, 1.2, level=0.9, log=log) for log in (None, True))
+    assert fit.predict(guessed).sd() == pytest.approx(fit.predict(told).sd())

@@ -187,3 +187,20 @@ def test_effects_leave_the_upper_limits_of_a_table_without_events(kind, option):
     observed = kind(np.zeros(30), 20)
     plain, high = (sw.shrink(observed, **given).posterior.interval()[1] for given in ({}, {option: np.arange(30) % 3}))
     assert (high > plain / 2).all() and (high < plain * 4).all()
+
+
+def test_groups_on_unlike_scales_are_fitted_apart():
+    rng, by = np.random.default_rng(2), np.repeat(np.arange(4), 40)
+    scale = 30.0**by
+    truth = rng.normal(0, 2 * scale)
+    fit = sw.shrink(sw.Estimates(value := rng.normal(truth, scale), scale), by=by)
+    alone = sw.shrink(sw.Estimates(value[:40], 1))
+    assert fit.posterior.mean()[:40] == pytest.approx(alone.posterior.mean())
+
+
+def test_a_size_trend_is_told_at_average_covariates():
+    rng = np.random.default_rng(3)
+    x, se = rng.standard_normal(2000), rng.lognormal(-1, 0.5, 2000)
+    fit = sw.shrink(sw.Estimates(rng.normal(5 * x + np.log(se), np.hypot(0.5, se)), se), covariates=x)
+    (note,) = (note for note in fit.notes if "size trend" in note)
+    assert note.count("± 0.") == 3

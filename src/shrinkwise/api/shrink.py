@@ -8,8 +8,9 @@ import numpy as np
 from shrinkwise import families
 from shrinkwise.api.fit import Fit, check_observations
 from shrinkwise.common.arrays import Array, ArrayLike, columns, name_of, refuse
+from shrinkwise.common.errors import InputError
 from shrinkwise.common.threads import single_blas_thread
-from shrinkwise.empirical.doubts import doubts, se_comes_from_value
+from shrinkwise.empirical.doubts import doubts, proportion_doubts, se_comes_from_value
 from shrinkwise.empirical.learn import Learner
 from shrinkwise.empirical.model import Table
 from shrinkwise.empirical.moderation import Moderation
@@ -17,6 +18,7 @@ from shrinkwise.empirical.notes import covariate_notes, fit_notes
 from shrinkwise.empirical.regression.covariates import Covariates, Labels
 from shrinkwise.observations.estimates import Estimates
 from shrinkwise.observations.measured import Measured
+from shrinkwise.observations.proportions import Proportions
 from shrinkwise.tables.partitions.description import Partitioned
 
 
@@ -47,6 +49,7 @@ def shrink(
         names = {"by": by, "covariates": covariates, "frequencies": frequencies}
         return PartitionedFit.learned(observations, family=family, size_trend=size_trend, moderate=moderate, **names)
     check_observations(observations)
+    _refuse_names(by=by, covariates=covariates)
     family, rows, notes = families.resolve(family), len(observations), list(observations.notes)
     groups = None if by is None else Labels.read(by, name_of(by, "by"), rows)
     table = Table(
@@ -61,6 +64,8 @@ def shrink(
                 f"The standard errors seem to be computed from the values, so {outcome}. "
                 "If these are rates, shrink them as proportions or counts."
             )
+    if isinstance(observations, Proportions):
+        notes += proportion_doubts(observations)
     family = family.suited(observations, covariates=bool(table.covariates.columns))
     if moderation := Moderation.learn(observations, groups, table.counts) if moderate else None:
         observations = moderation(observations, groups)
@@ -69,6 +74,13 @@ def shrink(
         prior, problem = Learner(family, observations.emptied(), size_trend).prior(table)
         notes += [*fit_notes(prior, problem), *covariate_notes(prior, table)]
     return Fit(replace(prior, moderation=moderation), observations, prior.sized(table, observations.size), tuple(notes))
+
+
+def _refuse_names(**options: Any) -> None:
+    """A column's name would otherwise pass for one label that all the rows share."""
+    for option, given in options.items():
+        if isinstance(given, str):
+            raise InputError(f"'{option}' is the text {given!r}. Give the column itself, as {option}=frame[{given!r}].")
 
 
 def check_frequencies(frequencies: ArrayLike, observations: Measured) -> Array | None:

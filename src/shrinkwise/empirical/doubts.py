@@ -1,11 +1,13 @@
-"""Signs that a table of estimates is not what the model takes it for."""
+"""Signs that a table is not what the model takes it for."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from shrinkwise.common.arrays import Array
+from shrinkwise.common.errors import InputError
 from shrinkwise.observations.estimates import Estimates
+from shrinkwise.observations.proportions import Proportions
 
 _THRESHOLDS = np.array([1.645, 1.96, 2.576, 3.291, 5.451])  # z at p = 0.1, 0.05, 0.01, 0.001 and 5e-8
 _FEWEST, _MOST = 10, 4000  # rows that are looked at
@@ -43,6 +45,15 @@ def doubts(estimates: Estimates) -> Iterator[str]:
             f"The table looks selected: every value is at least {least:.2f} standard errors from 0, "
             "many only just. Shrinking it cannot remove the winner's curse; fit all the rows, then select."
         )
+
+
+def proportion_doubts(proportions: Proportions) -> Iterator[str]:
+    """A note on single trials. Rates given as successes would pass for very rare events, so they are refused."""
+    successes, trials = proportions.successes, proportions.trials
+    if np.fmax.reduce(trials, initial=0) == 1:
+        yield "No row has more than one trial, so the table cannot show how much the rows differ. Sum trials by unit."
+    elif np.fmax.reduce(successes, initial=0) <= 1 and ((successes > 0) & (successes < 1)).sum() > len(successes) / 2:
+        raise InputError("'successes' holds rates between 0 and 1, not counts. Multiply them by the trials.")
 
 
 def _measured(value: Array, se: Array) -> tuple[Array, Array]:

@@ -24,6 +24,7 @@ from shrinkwise.observations.ratings import Ratings
 from shrinkwise.observations.readings import Readings
 
 OWN_ROWS, OWN_SHARE, ALWAYS_OWN_ROWS = 100, 0.06, 10_000  # when a group under "auto" is fitted apart
+UNLIKE_SPREADS, UNLIKE_OWN_ROWS = 8, 10  # where groups' spreads differ by this factor, these rows stand for OWN_ROWS
 FEWEST_OWN_ROWS = 3  # under a named family
 MOST_PRIOR_VOTES = 1000
 _FEWEST_FOR_TREND = 5
@@ -45,15 +46,21 @@ class Learner:
         if table.by is None:
             return prior, problem
         totals = np.bincount(table.by.codes, table.counts)
-        enough = (
-            min(max(OWN_ROWS, OWN_SHARE * totals.sum()), ALWAYS_OWN_ROWS) if self.family.averages else FEWEST_OWN_ROWS
-        )
+        enough = self._enough_for_own(pooled, totals.sum())
         own = {
             table.by.levels[code]: self.model(replace(table.take(rows), by=None))[0]
             for code, rows in rows_by_code(table.by.codes)
             if totals[code] >= enough
         }
         return replace(prior, own=own, by=table.by.name), problem
+
+    def _enough_for_own(self, pooled: Model, rows: float) -> float:
+        """The rows that a group needs to be fitted apart. Groups on unlike scales have little to lend each other."""
+        if not self.family.averages:
+            return FEWEST_OWN_ROWS
+        groups = pooled.effects.groups if pooled.effects else None
+        unlike = groups is not None and np.ptp(groups.log_scales) > np.log(UNLIKE_SPREADS)
+        return min(max(UNLIKE_OWN_ROWS if unlike else OWN_ROWS, OWN_SHARE * rows), ALWAYS_OWN_ROWS)
 
     def model(self, table: Table) -> tuple[Model, Problem]:
         """One prior for rows that all take part."""

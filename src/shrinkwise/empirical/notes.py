@@ -16,6 +16,7 @@ from shrinkwise.empirical.truncation import Seen
 FEW_ROWS = 15
 _NO_DIFFERENCES = 2.0  # log likelihood that the prior gains over one value for all; twice that for free weights
 _SHOWN = np.array([-1.8, 0, 1.8])  # the sizes at which a trend is told, in sds
+_SLIGHT = 0.05  # a trend that moves the prior by less of its sd than this, for an sd of size, is not worth a note
 _CLEAR_TREND = 0.8  # probability
 
 
@@ -88,13 +89,18 @@ def _one_value_fits(ensemble: Ensemble, problem: Problem) -> bool:
 
 def _trend_is_clear(ensemble: Ensemble) -> bool:
     moving = ensemble.centre_trend.any(axis=1) | ensemble.spread_trend.any(axis=1)
-    return bool(ensemble.weights @ moving > _CLEAR_TREND)
+    weights, spread = ensemble.weights, ensemble.variance + (ensemble.location - ensemble.pivot) ** 2
+    shift = np.linalg.norm(weights @ ensemble.centre_trend) / max(np.sqrt(weights @ spread), 1e-300)
+    return bool(weights @ moving > _CLEAR_TREND and max(shift, *np.abs(weights @ ensemble.spread_trend)) > _SLIGHT)
 
 
 def _trend_note(prior: Prior) -> str:
     sizes, like = prior.pooled.sizes, prior.like
     ends = np.unique(like.size_at(np.exp(np.clip(sizes.mean + sizes.sd * _SHOWN, sizes.low, sizes.high))))
-    low, centre, high = prior.at(size=ends).quantile([[0.16], [0.5], [0.84]])
+    usual: dict[str, float | None] = dict.fromkeys(prior.covariates)
+    if effects := prior.pooled.effects:
+        usual.update(zip(effects.slopes.names, effects.slopes.means, strict=True))
+    low, centre, high = prior.at(size=ends, covariates=usual).quantile([[0.16], [0.5], [0.84]])
     digits = telling_digits(centre[0], max(np.ptp(centre), *(high - low)))
     *smaller, largest = (
         f"{number(value, digits)} ± {number(width / 2, 2)} at "

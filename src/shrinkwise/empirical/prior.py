@@ -118,7 +118,7 @@ class Prior(MixturePosterior):
         """The covariates and groups of new rows, checked against those that the prior was fitted with."""
         if by is not None and self.by is None:
             raise InputError("The prior was fitted without groups, so 'by' has no meaning for it.")
-        given = Covariates.read(covariates, rows)
+        given = Covariates.read(covariates, rows, self.covariates)
         if given.columns and not self.covariates:
             raise InputError("The prior was fitted without covariates, so it cannot use them.")
         return given.matched(list(self.covariates)), None if by is None else Labels.read(by, name_of(by, "by"), rows)

@@ -24,6 +24,8 @@ class Estimates(Measured):
     value: Array
     se: Array
     df: Array | None
+    _limits: Array | None = None
+    """Each row's value, limits and level as given, where the scale was only guessed from them."""
 
     def __init__(self, value: ArrayLike, se: ArrayLike, df: ArrayLike | None = None) -> None:
         value_name, se_name, df_name = name_of(value, "value"), name_of(se, "se"), name_of(df, "df")
@@ -84,6 +86,7 @@ class Estimates(Measured):
             lambda row: f"{value[row]:g} is not in {low[row]:g} to {high[row]:g}",
             "Are the three columns on the same scale?",
         )
+        limits = np.column_stack([value, low, high, np.full(len(low), level)]) if log is None else None
         notes: tuple[str, ...] = ()
         if _look_like_ratios(value, low, high) if log is None else log:
             refuse(low < 0, f"'{low_name}' is negative", low, "Only ratios can be shrunk as logs.")
@@ -99,8 +102,15 @@ class Estimates(Measured):
         )
         with np.errstate(invalid="ignore"):
             estimates = cls(np.where(np.isinf(value), np.nan, value), (high - low) / (2 * reach), df)
-        estimates._set(scale=Scale(log=bool(notes)), notes=notes)
+        estimates._set(scale=Scale(log=bool(notes)), notes=notes, _limits=limits)
         return estimates
+
+    def conformed(self, fitted: "Estimates") -> "Estimates":
+        """A few limits may not show whether they are of ratios, so the fitted rows settle it."""
+        if self._limits is None or self.scale == fitted.scale or not len(self):
+            return super().conformed(fitted)
+        value, low, high, level = self._limits.T
+        return Estimates.from_limits(value, low, high, level=level[0], log=fitted.scale.log, df=self.df)
 
     @property
     def size(self) -> Array:

@@ -61,7 +61,7 @@ def draw_unit(view: View, ax: Axes, row: int) -> None:
     prior, posterior, (raw, shrunk, low, high) = view.priors(rows), view.posterior.take(rows), view.estimates(rows)
     reach = np.r_[_linear_quantiles(view, prior, 0.02)[:, 0], _linear_quantiles(view, posterior, 0.005)[:, 0]]
     reach = np.r_[reach, view.linear(raw)] if view.has_data[row] else reach
-    margin = 0.08 * (np.ptp(reach) or abs(reach[0]) or 1)
+    margin = 0.08 * (np.ptp(reach) if np.ptp(reach) > 1e-12 * abs(reach[0]) else abs(reach[0]) or 1)
     ends = reach.min() - margin, reach.max() + margin
     ax.plot(*_curve(view, prior, ends), color=INK, linewidth=1.2, linestyle="--", zorder=3, label="prior")
     middles, density = _curve(view, posterior, ends)

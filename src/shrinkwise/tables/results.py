@@ -8,7 +8,9 @@ import polars as pl
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.errors import InputError
+from shrinkwise.distributions.mixture import Mixture
 from shrinkwise.distributions.mixture_posterior import MixturePosterior
+from shrinkwise.distributions.normals import Normals
 from shrinkwise.empirical.model import Table
 from shrinkwise.empirical.regression.covariates import Labels
 from shrinkwise.observations.measured import Measured
@@ -27,10 +29,17 @@ def result_columns(
     low, high = posterior.interval(level)
     shrunk = shrunk_values(posterior, log)
     ranks = rank_rows(shrunk if score is None else score, rows, lower_is_better=lower_is_better)
-    columns = {"shrunk": shrunk, "shrunk_sd": posterior.sd(), "shrunk_low": low, "shrunk_high": high}
+    sd = shrunk * posterior.summarise(_log_sd) if log else posterior.sd()
+    columns = {"shrunk": shrunk, "shrunk_sd": sd, "shrunk_low": low, "shrunk_high": high}
     if score is not None:
         columns["shrunk_score"] = score
     return pl.DataFrame(columns).with_columns(shrunk_rank=ranks, shrunk_note=note_column(noted, len(rows)))
+
+
+def _log_sd(mixture: Mixture) -> Array:
+    """The sd of a ratio's log. That of the ratio itself would be set by the faintest of wide components."""
+    logs = mixture.components
+    return Mixture(mixture.weights, Normals(logs.centre, logs.dispersion)).moments()[1]
 
 
 def shrunk_values(posterior: MixturePosterior, log: bool) -> Array:

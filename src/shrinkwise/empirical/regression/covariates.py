@@ -1,6 +1,6 @@
 """A user's covariates and groups, as named columns of numbers or of labels."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,9 +48,14 @@ class Covariates:
     columns: dict[str, Array | Labels]
 
     @classmethod
-    def read(cls, given: Any, rows: int) -> "Covariates":
-        """From a frame, a mapping of names to columns, one column, or an array of shape (rows, covariates)."""
-        return cls({name: _column(values, name, rows) for name, values in named_columns(given).items()})
+    def read(cls, given: Any, rows: int, wanted: Sequence[str] = ()) -> "Covariates":
+        """From a frame, a mapping of names to columns, one column, or an array of shape (rows, covariates).
+
+        Where all the `wanted` columns are there, any others are passed over.
+        """
+        named = named_columns(given)
+        names = wanted if wanted and set(wanted) <= set(named) else named
+        return cls({name: _column(named[name], name, rows) for name in names})
 
     def take(self, rows: Rows) -> "Covariates":
         return Covariates(

@@ -45,7 +45,7 @@ def group_log_scales(
     Each group's likelihood is taken on a grid of sds, with its own effect integrated out by Laplace's method. It is
     the data's own likelihood, since a normal one takes the skew of counts for a wide group. Log sds are normal
     among groups. Heavy tails make a group's sd less certain than the model thinks, which `tempered` allows for.
-    Where a group's rows cannot vouch for a spread of its own, it keeps the `usual` variance.
+    So far as groups cannot vouch for spreads of their own, they keep the `usual` variance.
     """
     readings, residual, noise = working.readings, working.residual, working.noise
     widest = min(np.abs(residual).max() + np.sqrt(np.median(noise)), np.sqrt(widest_variance(readings)))
@@ -63,16 +63,16 @@ def group_log_scales(
     if tempered:
         squares = np.minimum(residual**2 * working.weight, 100)
         log_likelihood /= max(1, np.average((squares - 1) ** 2, weights=counts) / 2)
-    likelihood = normalised(log_likelihood)[0]
+    reliability = _reliability(np.log1p(residual**2 / (noise + usual)), counts, codes)
+    likelihood = normalised(log_likelihood * reliability)[0]
     distance = (grid[:, None, None] - grid[:, None]) / _SCALE_SPREADS
     priors = normalised(-0.5 * distance.reshape(len(grid), -1) ** 2)[0]
     marginals = np.maximum(priors.T @ likelihood, 1e-300)
     chance = normalised(np.log(marginals).sum(axis=1))[0]
     posterior = likelihood * (priors @ (chance[:, None] / marginals))
-    log_sds = np.log(np.exp(grid) @ posterior / posterior.sum(axis=0))
-    reliability = _reliability(np.log1p(residual**2 / (noise + np.exp(2 * log_sds.mean()))), counts, codes)
-    log_sds = reliability * log_sds + (1 - reliability) * 0.5 * np.log(usual)
-    return float(np.exp(2 * log_sds.mean())), log_sds - log_sds.mean()
+    log_sds = 0.5 * np.log(np.exp(2 * grid) @ posterior / posterior.sum(axis=0))
+    evident = reliability.mean()
+    return float(np.exp(2 * log_sds.mean() * evident) * usual ** (1 - evident)), log_sds - log_sds.mean()
 
 
 def _reliability(straying: Array, counts: Array, codes: Array) -> Array:
