@@ -91,6 +91,14 @@ def intervals():
         yield Result(work, times[slowest], "beta.ppf", floor, 1 / 3, f"cdf within {worst:.0e} in every family")
 
 
+def one_row():
+    floor = timed(lambda: stats.norm.cdf(1.0), repeats=500)[0]
+    for kind in simulate.KINDS:
+        fit = fitted(kind, simulate.table(kind, 10_000))
+        ours = timed(lambda f=fit, k=kind: f.predict(simulate.observations(k, 3, 10)).mean(), repeats=500)[0]
+        yield Result(f"`predict` and the mean of one new row of {kind}", ours, "norm.cdf", floor, 1 / 10)
+
+
 def growth():
     for kind in simulate.KINDS:
         printed = subprocess.check_output([sys.executable, "-c", TEN_MILLION, kind], cwd=Path(__file__).parent)
@@ -99,7 +107,7 @@ def growth():
 
 
 def run(*parts):
-    for part in (peers, kinds_and_groups, intervals, growth):
+    for part in (peers, kinds_and_groups, intervals, one_row, growth):
         if part.__name__ in parts or not parts:
             yield from part()
 

@@ -71,7 +71,7 @@ def columns(**given: ArrayLike) -> tuple[Array, ...]:
 
 def refuse(bad: Array, problem: str, shown: Array | Callable[[int], str], cause: str) -> None:
     """Raise an InputError if any row is bad. `shown` gives what the first such row holds."""
-    if bad.any():
+    if np.count_nonzero(bad):
         row = int(bad.argmax())
         example = shown(row) if callable(shown) else f"{shown[row]:.10g}"
         raise InputError(f"{problem} in {plural(int(bad.sum()), 'row')} (first: row {row + 1}, {example}). {cause}")

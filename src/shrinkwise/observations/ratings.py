@@ -143,6 +143,8 @@ class Ratings(Measured):
     def conformed(self, fitted: "Ratings") -> "Ratings":
         """What was only guessed about these rows is taken from the fitted ones."""
         bounds = fitted.bounds
+        if (self.bounds, self.vote_sd) == (bounds, fitted.vote_sd):
+            return self
         if "bounds" in self.stated and self.bounds != bounds:
             raise InputError(
                 f"The prior is for ratings from {bounds[0]:g} to {bounds[1]:g}, but 'bounds' is {self.bounds}."
