@@ -131,7 +131,7 @@ def test_the_monte_carlo_error_is_the_scatter_between_seeds():
     np.testing.assert_allclose(np.mean([run.monte_carlo_error for run in runs], axis=0), scatter, rtol=0.2)
 
 
-@pytest.mark.parametrize("options", [{}, {"method": "bayesian"}, {"model": "normal"}, {"model": stats.expon}], ids=str)
+@pytest.mark.parametrize("options", [{}, {"method": "bayesian"}, {"model": "normal"}, {"model": stats.expon}])
 @pytest.mark.parametrize("statistic", ["sd", np.ndarray.mean])
 def test_a_seed_gives_one_result_on_any_number_of_threads(statistic, options):
     sample = np.random.default_rng(3).exponential(size=1500)
