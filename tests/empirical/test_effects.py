@@ -204,3 +204,15 @@ def test_a_size_trend_is_told_at_average_covariates():
     fit = sw.shrink(sw.Estimates(rng.normal(5 * x + np.log(se), np.hypot(0.5, se)), se), covariates=x)
     (note,) = (note for note in fit.notes if "size trend" in note)
     assert note.count("± 0.") == 3
+
+
+@pytest.mark.parametrize("kind", ["proportions near 0 or 1", "counts over many orders of magnitude"])
+def test_idle_groups_keep_the_shape_of_a_wide_prior(kind):
+    rng, rows = np.random.default_rng(0), 1500
+    if kind.startswith("proportions"):
+        truth, trials = rng.beta(0.2, 0.2, rows), rng.integers(1, 30, rows)
+        observed = sw.Proportions(rng.binomial(trials, truth), trials)
+    else:
+        observed = sw.Counts(rng.poisson(truth := rng.lognormal(0, 3, rows)))
+    low, high = sw.shrink(observed, by=rng.integers(0, 100, rows)).posterior.interval(0.9)
+    assert np.mean((low <= truth) & (truth <= high)) > 0.86

@@ -62,6 +62,10 @@ def moved(readings: Readings, start: Array, end: Array) -> Readings:
     """
     family = readings.family
     before, after = family.from_link(start, np.zeros(1)).centre, family.from_link(end, np.zeros(1)).centre
+    if not readings.shift_is_exact:  # successes and failures are weighted apart, so that none of either stays none
+        successes, failures = readings.raw * (1 - before) / (1 - after), (1 - readings.raw) * before / after
+        trials = successes + failures
+        return replace(readings, raw=successes / trials, precision=readings.precision * trials)
     stretch = family.slope(after) / family.slope(before)
     raw = np.clip(after + stretch * (readings.raw - before), *family.support)
     return replace(readings, raw=raw, precision=readings.precision / stretch)

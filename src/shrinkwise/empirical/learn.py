@@ -123,7 +123,10 @@ def net_of_effects(table: Table, effects: Effects | None, sizes: Sizes) -> tuple
     if effects is None:
         return readings, None
     placement = effects.place_rows(readings, sizes, np.log(readings.precision), table.covariates, table.by)
-    slope = readings.family.slope(readings.family.unlink(effects.centre + placement.offset))
+    # That noise grows with the row's true value, which under a wide prior can be far from the centre.
+    centre = readings.family.from_link(effects.centre + placement.offset, np.zeros(1)).centre
+    kept = 1 / (1 + effects.variance * readings.precision * readings.family.slope(centre))
+    slope = readings.family.slope(kept * centre + (1 - kept) * readings.raw)
     readings = replace(readings, precision=1 / (1 / readings.precision + placement.doubt * slope))
     return readings, replace(placement, doubt=np.zeros(1))
 

@@ -16,6 +16,7 @@ from shrinkwise.observations.readings import Readings
 _MOST_SWEEPS = 100
 _SCALE_SWEEPS = (0, 3)  # those after which the groups' spreads are estimated
 _ROWS_FOR_BEND = 500
+_WIDER = 25  # skewed counts can vary this much more than a prior should; the excess must not pass for effects
 
 
 def fit_effects(
@@ -106,7 +107,7 @@ class _Backfit:
         working, before = self.working(), self.variance
         doubt = sum((factor.doubt() for factor in self.factors), self.numeric.doubt()) if self.shrink else 0
         better = working.better_variance(before, self.counts, np.minimum(doubt * working.information, 1), self.stretch)
-        self.variance = min(better, widest_variance(self.readings))
+        self.variance = min(better, _WIDER * widest_variance(self.readings))
         return float(np.average(((self.variance - before) * self.stretch * working.weight) ** 2, weights=self.counts))
 
     def rescale(self, groups: Levels, *, tempered: bool) -> None:

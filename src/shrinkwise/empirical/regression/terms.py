@@ -43,7 +43,10 @@ class Numeric:
         usable = values > _COLLINEAR * gram[0, 0]
         whiten = (axes[:, usable] / np.sqrt(values[usable])) @ axes[:, usable].T
         scores = whiten @ (pull[free:] - explained.T @ pull[:free])
-        shares = pooled_shares(scores, np.ones(len(scores)), usual=None)[0] if shrink else np.ones(len(scores))
+        # Covariates that repeat each other divide one direction, and its noise, among them. A constant one has none.
+        noise, shares = np.square(axes[:, usable]).sum(axis=1), np.ones(len(scores))
+        if shrink and (varying := noise > _COLLINEAR).any():
+            shares[varying] = pooled_shares(scores[varying] / np.sqrt(noise[varying]), shares[varying], usual=None)[0]
         slopes, self.covariance = whiten @ (shares * scores), (whiten * shares) @ whiten
         goal = np.concatenate([inverse @ pull[:free] - explained @ slopes, slopes])
         self.coefficients = self.coefficients + bounded_step(self.readings, goal - self.coefficients)
