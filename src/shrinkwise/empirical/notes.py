@@ -90,7 +90,7 @@ def _one_value_fits(ensemble: Ensemble, problem: Problem) -> bool:
 def _trend_is_clear(ensemble: Ensemble) -> bool:
     moving = ensemble.centre_trend.any(axis=1) | ensemble.spread_trend.any(axis=1)
     weights, spread = ensemble.weights, ensemble.variance + (ensemble.location - ensemble.pivot) ** 2
-    shift = np.linalg.norm(weights @ ensemble.centre_trend) / max(np.sqrt(weights @ spread), 1e-300)
+    shift = np.linalg.norm(weights @ ensemble.centre_trend) / np.maximum(np.sqrt(weights @ spread), 1e-300)
     return bool(weights @ moving > _CLEAR_TREND and max(shift, *np.abs(weights @ ensemble.spread_trend)) > _SLIGHT)
 
 
