@@ -14,7 +14,7 @@ from shrinkwise.common.errors import InputError
 if TYPE_CHECKING:
     import polars as pl
 
-    from shrinkwise.tables.table import Table
+    from shrinkwise.tables.table import SavedTable
 
 USUAL_NAMES = {
     "experiment": "experiment experiment_id experiment_name test test_id test_name",
@@ -40,7 +40,7 @@ def of_control(text: str) -> Any:
 class Tests:
     """A table, the columns drawn from its units, and the arguments of `experiments` that name them."""
 
-    table: "Table"
+    table: "SavedTable"
     frame: "pl.DataFrame"
     layout: dict[str, Any]
     notes: list[str]
@@ -69,7 +69,7 @@ class ArmColumns:
     control_variance: Annotated[Name, of_control("As --variance.")] = None
     control_count: Annotated[Name, of_control("As --count.")] = None
 
-    def read(self, table: "Table", *, decided: bool = True) -> Tests:
+    def read(self, table: "SavedTable", *, decided: bool = True) -> Tests:
         """Tests that are not yet `decided` need not say what was shipped."""
         import polars as pl
 
@@ -93,7 +93,7 @@ class ArmColumns:
 
 
 @contextmanager
-def option_errors(table: "Table") -> Iterator[None]:
+def option_errors(table: "SavedTable") -> Iterator[None]:
     """The library's errors, with its arguments spelled as options and rows counted as the table does."""
     try:
         yield

@@ -9,7 +9,7 @@ from shrinkwise.cli.recipe import Recipe
 from shrinkwise.common.errors import InputError
 
 if TYPE_CHECKING:
-    from shrinkwise.tables.table import Table
+    from shrinkwise.tables.table import SavedTable
 
 Built = TypeVar("Built")
 
@@ -54,7 +54,7 @@ class Columns:
     recipe: Recipe | None = None
     """The first thing that was built from the columns, which is the observations."""
 
-    def __init__(self, table: "Table", **given: str | None) -> None:
+    def __init__(self, table: "SavedTable", **given: str | None) -> None:
         self.table = table
         self.names = {role: table.name(name) for role, name in given.items() if name is not None}
         self._chosen: list[str] = []

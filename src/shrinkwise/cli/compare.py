@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from shrinkwise.api.compare import Comparison
-    from shrinkwise.tables.table import Table
+    from shrinkwise.tables.table import SavedTable
 
 STATISTICS = (
     "Of one column: mean, median, sd, variance, proportion (of 1s), rate (of counts). Of two: correlation, slope "
@@ -73,7 +73,7 @@ def compare(
     _show(comparison, piped=writes_to_pipe(output))
 
 
-def _chosen_columns(table: "Table", columns: str | None, statistic: str) -> "pl.DataFrame":
+def _chosen_columns(table: "SavedTable", columns: str | None, statistic: str) -> "pl.DataFrame":
     import polars as pl
 
     from shrinkwise.frequentist.named import look_up

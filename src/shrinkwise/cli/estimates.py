@@ -12,7 +12,7 @@ from shrinkwise.common.errors import InputError
 if TYPE_CHECKING:
     import polars as pl
 
-    from shrinkwise.tables.table import Table
+    from shrinkwise.tables.table import SavedTable
 
 USUAL_LEVEL = 0.95
 
@@ -42,7 +42,7 @@ def estimates(
     if (t and not df) or (sign and not p):
         raise InputError("--t needs --df." if t and not df else "--sign goes with --p.")
 
-    def read(table: "Table") -> Units:
+    def read(table: "SavedTable") -> Units:
         columns = Columns(table, value=value, se=se, low=low, high=high, z=z, t=t, p=p, sign=sign)
         freedom = _freedom(table, df) if df else None
         if p:
@@ -87,12 +87,12 @@ def _on_one_scale(columns: Columns, *roles: str) -> list["pl.Series"]:
     return [columns.table.numbers(name) for name in names]
 
 
-def _freedom(table: "Table", df: str) -> "pl.Series":
+def _freedom(table: "SavedTable", df: str) -> "pl.Series":
     is_number = df not in table.frame.columns and df.replace(".", "", 1).isdecimal()
     return _constant(table, float(df)).alias("--df") if is_number else table.numbers(df)
 
 
-def _constant(table: "Table", value: float) -> "pl.Series":
+def _constant(table: "SavedTable", value: float) -> "pl.Series":
     import polars as pl
 
     return pl.repeat(value, len(table), eager=True).alias("")

@@ -14,7 +14,7 @@ from shrinkwise.common.files import check_page_name, check_writable
 if TYPE_CHECKING:
     import polars as pl
 
-    from shrinkwise.tables.table import Table
+    from shrinkwise.tables.table import SavedTable
 
 STANDARD_STREAM = "-"
 
@@ -62,7 +62,7 @@ class Input:
     def name(self) -> str:
         return "standard input" if self.file == STANDARD_STREAM else Path(self.file).name
 
-    def read(self) -> "Table":
+    def read(self) -> "SavedTable":
         from shrinkwise.tables.reading import read_table
 
         if self.file == STANDARD_STREAM and sys.stdin.isatty():
@@ -100,7 +100,7 @@ def writes_to_pipe(output: Path | None) -> bool:
     return str(output) == STANDARD_STREAM or (output is None and not sys.stdout.isatty())
 
 
-def deliver(frame: "pl.DataFrame", output: Path | None, table: "Table | None" = None) -> None:
+def deliver(frame: "pl.DataFrame", output: Path | None, table: "SavedTable | None" = None) -> None:
     """Write `frame` to the output file, or as CSV to a pipe. `table` is the input, if `frame` carries its columns."""
     from shrinkwise.tables.writing import UNTYPED, format_of, write_table
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from shrinkwise.api.fit import Fit
     from shrinkwise.observations.measured import Measured
-    from shrinkwise.tables.table import Table
+    from shrinkwise.tables.table import SavedTable
 
 Family = Literal[
     "auto", "conjugate", "moments", "scale_mixture", "npmle", "smooth", "log_spline", "spike_slab", "spike_mixture"
@@ -94,12 +94,12 @@ class Model:
         frequencies = table.counts(self.frequencies) if self.frequencies else None
         return columns.observe(partial(shrink, observations, **self.options), frequencies=frequencies, **conditions)
 
-    def groups(self, table: "Table") -> "pl.Series | None":
+    def groups(self, table: "SavedTable") -> "pl.Series | None":
         """Each row's group. Several columns make one label."""
         return joined_labels(table, self.by) if self.by else None
 
 
-def joined_labels(table: "Table", names: list[str]) -> "pl.Series":
+def joined_labels(table: "SavedTable", names: list[str]) -> "pl.Series":
     import polars as pl
 
     columns = [table.labels(name) for name in names]
@@ -109,7 +109,7 @@ def joined_labels(table: "Table", names: list[str]) -> "pl.Series":
     return pl.select(joined.alias(GROUP_JOINER.join(column.name for column in columns))).to_series()
 
 
-def _covariate(table: "Table", name: str) -> "pl.Series":
+def _covariate(table: "SavedTable", name: str) -> "pl.Series":
     """Numbers if the column mostly holds them, and otherwise the levels of a category."""
     labels = table.labels(name)
     if labels.dtype.is_temporal():

@@ -22,7 +22,7 @@ from shrinkwise.tables.layout import Grid
 from shrinkwise.tables.partitions.description import Partitioned
 from shrinkwise.tables.partitions.files import Files, blaming, first_rows
 from shrinkwise.tables.partitions.folder import check_folder
-from shrinkwise.tables.table import Table
+from shrinkwise.tables.table import SavedTable
 
 if TYPE_CHECKING:
     from shrinkwise.cli.shrinking import Job, Units
@@ -32,7 +32,7 @@ ONE_EACH = ("trials", "events")  # with --key and no such column, each row count
 READING = ("sheet", "encoding", "decimal", "exclude", "keep_totals")
 
 
-def run(job: "Job", read: Callable[[Table], "Units"]) -> None:
+def run(job: "Job", read: Callable[[SavedTable], "Units"]) -> None:
     files = _checked_files(job)
     with progress(f"Reading {job.source.name}") as step:
         data, names, notes = _described(job, files, read)
@@ -79,7 +79,7 @@ def _checked_files(job: "Job") -> Files:
 
 
 def _described(
-    job: "Job", files: Files, read: Callable[[Table], "Units"]
+    job: "Job", files: Files, read: Callable[[SavedTable], "Units"]
 ) -> tuple[Partitioned, dict[str, Any], list[str]]:
     """The data; the names of the other columns as the files spell them; and notes on the choices."""
     reading = {name: value for name in READING if (value := getattr(job.source, name))}
@@ -103,9 +103,10 @@ def _described(
     return data, names, notes or [*columns.notes, *units.notes]
 
 
-def _with_ones(table: Table, names: list[str]) -> Table:
+def _with_ones(table: SavedTable, names: list[str]) -> SavedTable:
     frame = table.frame.with_columns(**dict.fromkeys(names, 1)).filter(table.is_unit)
-    return Table(Grid(frame.columns, frame, typed=table.has_types), decimal=table.decimal, exclude=(), keep_totals=True)
+    grid = Grid(frame.columns, frame, typed=table.has_types)
+    return SavedTable(grid, decimal=table.decimal, exclude=(), keep_totals=True)
 
 
 def _fitted(job: "Job", data: Partitioned, names: dict[str, Any]) -> PartitionedFit:

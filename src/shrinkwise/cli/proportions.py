@@ -9,7 +9,7 @@ from shrinkwise.common.errors import InputError
 if TYPE_CHECKING:
     import polars as pl
 
-    from shrinkwise.tables.table import Table
+    from shrinkwise.tables.table import SavedTable
 
 
 def proportions(
@@ -37,7 +37,7 @@ def _read(columns: Columns) -> Units:
     return Units(columns, columns.observe(Proportions, count_from_rate(share, trials / whole), trials), (note,))
 
 
-def read_count(table: "Table", name: str) -> "pl.Series":
+def read_count(table: "SavedTable", name: str) -> "pl.Series":
     """A column of successes or events. One of rates, given by mistake, would pass for very small counts."""
     in_percent = sum(str(cell).endswith("%") for cell in table.frame[name].head(1000))
     counts = None if in_percent > 1 else table.counts(name)

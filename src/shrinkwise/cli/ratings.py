@@ -10,7 +10,7 @@ from shrinkwise.cli.shrinking import Job, Units
 from shrinkwise.common.errors import InputError
 
 if TYPE_CHECKING:
-    from shrinkwise.tables.table import Table
+    from shrinkwise.tables.table import SavedTable
 
 
 def _scale(text: str, metavar: str) -> Any:
@@ -34,7 +34,7 @@ def ratings(
     )
     scale = {"bounds": bounds, "vote_sd": vote_sd, "prior_votes": prior_votes}
 
-    def read(table: "Table") -> Units:
+    def read(table: "SavedTable") -> Units:
         if stars:
             return _from_stars(table, stars.split(","), scale)
         columns = Columns(table, mean=mean, votes=votes, item=item, rating=rating)
@@ -54,7 +54,7 @@ def _from_means(columns: Columns, scale: dict[str, Any]) -> Units:
     return Units(columns, columns.observe(partial(Ratings, **scale), mean, votes))
 
 
-def _from_stars(table: "Table", names: list[str], scale: dict[str, Any]) -> Units:
+def _from_stars(table: "SavedTable", names: list[str], scale: dict[str, Any]) -> Units:
     """The stars are 1, 2, ..., or evenly spaced between the bounds if those are given."""
     import numpy as np
     import polars as pl

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 from shrinkwise.common.errors import InputError
 
 if TYPE_CHECKING:
-    from shrinkwise.tables.table import Table
+    from shrinkwise.tables.table import SavedTable
 
 
 @dataclass(frozen=True)
 class Recipe:
     """A call of `build` on columns that were drawn from `table`."""
 
-    table: "Table"
+    table: "SavedTable"
     build: Callable[..., Any]
     columns: tuple[Any, ...]
     named: Mapping[str, Any]

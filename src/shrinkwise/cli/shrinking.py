@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from shrinkwise.api.fit import Fit
     from shrinkwise.cli.decided import Decided
     from shrinkwise.observations.measured import Measured
-    from shrinkwise.tables.table import Table
+    from shrinkwise.tables.table import SavedTable
 
 RESULT_COLUMNS = "^shrunk(_.*)?$"
 OPTION_NAMES = ("bounds", "vote_sd", "prior_votes", "level", "family", "size_trend", "null", "within")
@@ -38,7 +38,7 @@ class Units:
     """The columns of single votes, if the units were made from those."""
 
     @property
-    def table(self) -> "Table":
+    def table(self) -> "SavedTable":
         return self.columns.table
 
 
@@ -58,13 +58,13 @@ class Job:
     exports: Exports = field(default_factory=Exports)
     cluster: Cluster = field(default_factory=Cluster)
 
-    def run(self, read: Callable[["Table"], Units]) -> None:
+    def run(self, read: Callable[["SavedTable"], Units]) -> None:
         try:
             replace(self, model=self.model.completed())._run(read)
         except InputError as error:
             raise error.renamed({name: f"--{name.replace('_', '-')}" for name in OPTION_NAMES}) from error
 
-    def _run(self, read: Callable[["Table"], Units]) -> None:
+    def _run(self, read: Callable[["SavedTable"], Units]) -> None:
         if self.cluster.is_needed(self.source.file):
             from shrinkwise.cli import partitioned
 

@@ -13,14 +13,12 @@ from shrinkwise.distributions.components import (
     NARROWEST,
     NEARLY_NORMAL,
     STIRLING,
-    TAIL,
     Components,
     log_ratio,
-    stretched_rule,
 )
 
 _HUGE = 1e7  # the shape from which a normal limit is as accurate as the exact function
-_BELOW_ONE = 1 - 2**-53
+BELOW_ONE = 1 - 2**-53
 EDGE = 1e-15  # the nearest that a mean comes to 0 or 1
 
 
@@ -78,18 +76,6 @@ class Betas(Components):
         share = np.where(inside, (self.a - 1) / np.where(inside, self.weight - 2, 1), self.a > self.b)
         return self.low + self.span * share
 
-    def nodes(self) -> tuple[Array, Array]:
-        a, b = np.broadcast_arrays(self.a, self.b)
-        sd, middle = np.sqrt(1 / a + 1 / b), (a + 0.5 / (1 + a)) / (a + 0.5 / (1 + a) + b + 0.5 / (1 + b))
-        offsets, widths = stretched_rule(np.minimum(3 * sd, 1.5), TAIL / a + 10 * sd, TAIL / b + 10 * sd)
-        up, down = np.expm1(np.minimum(offsets, 0)), np.expm1(np.minimum(-offsets, 0))
-        rise = np.log1p(middle * up + (1 - middle) * down)
-        log_density = a * (np.minimum(offsets, 0) - rise) - b * (np.maximum(offsets, 0) + rise)
-        # Rounding swamps the density of a component that is all but a point, where any weights will do.
-        weights = widths * special.softmax(np.where(sd > 1e-12, log_density, 0), axis=0)
-        share = np.clip(special.expit(special.logit(middle) + offsets), 1e-300, _BELOW_ONE)
-        return self.low + self.span * share, weights / weights.sum(axis=0)
-
     def _share(self, t: Array) -> Array:
         return (t - self.low) / self.span
 
@@ -110,7 +96,7 @@ class Betas(Components):
 
     def _score(self, t: Array) -> tuple[Array, Array]:
         """Paulson's normal score, from the cube root of the F ratio, and its derivative."""
-        share, above, below = np.minimum(self._share(t), _BELOW_ONE), 1 / (9 * self.a), 1 / (9 * self.b)
+        share, above, below = np.minimum(self._share(t), BELOW_ONE), 1 / (9 * self.a), 1 / (9 * self.b)
         root = np.cbrt(share * (1 - self.centre) / ((1 - share) * self.centre))
         inverse_sd = 1 / np.sqrt(above + below * root * root)
         score = ((1 - below) * root - (1 - above)) * inverse_sd
@@ -164,7 +150,7 @@ class Betas(Components):
 
     def _quantile(self, q: Array) -> Array:
         def limit() -> Array:
-            z, variance = special.ndtri(np.clip(q, 1e-300, _BELOW_ONE)), self.variance() / self.span**2
+            z, variance = special.ndtri(np.clip(q, 1e-300, BELOW_ONE)), self.variance() / self.span**2
             skewed = self.centre + z * np.sqrt(variance) + (z * z - 1) * (1 - 2 * self.centre) / (3 * self.weight)
             return np.where((q == 0) | (q == 1), q, skewed)
 

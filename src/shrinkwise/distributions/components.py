@@ -9,8 +9,6 @@ from scipy import special
 
 from shrinkwise.common.arrays import Array
 
-NODES = 96  # of each component's quadrature rule
-TAIL = 40.0  # the rules leave out a probability of about exp(-TAIL)
 NEARLY_NORMAL = 40.0  # the shape from which a cube root makes a gamma normal to about 1e-4
 STIRLING = 1e4  # the shape from which a log density's constant is taken from Stirling's series
 NARROWEST = 1e-40  # a beta or gamma with this dispersion is a point mass, to rounding
@@ -51,10 +49,6 @@ class Components(ABC):
 
     @abstractmethod
     def mode(self) -> Array: ...
-
-    @abstractmethod
-    def nodes(self) -> tuple[Array, Array]:
-        """A quadrature rule for each component: points, and weights that sum to 1, along a new first axis."""
 
     @abstractmethod
     def log_pdf(self, t: Array) -> Array:
@@ -152,10 +146,3 @@ class LogLinked(Components):
 def log_ratio(ratio: Array, change: Array) -> Array:
     """log(ratio), where change = ratio - 1 has the digits that a ratio near 1 has lost."""
     return np.where(ratio > 0.5, np.log1p(change), np.log(ratio))
-
-
-def stretched_rule(scale: Array, below: Array, above: Array) -> tuple[Array, Array]:
-    """Offsets from -below to above, spaced as sinh so that they crowd within `scale` of 0, and their widths."""
-    first, last = -np.arcsinh(below / scale), np.arcsinh(above / scale)
-    steps = first + np.multiply.outer(np.linspace(0, 1, NODES), last - first)
-    return scale * np.sinh(steps), np.cosh(steps)

@@ -11,10 +11,8 @@ from shrinkwise.distributions.components import (
     NARROWEST,
     NEARLY_NORMAL,
     STIRLING,
-    TAIL,
     LogLinked,
     log_ratio,
-    stretched_rule,
 )
 
 
@@ -43,17 +41,6 @@ class Gammas(LogLinked):
 
     def mode(self) -> Array:
         return self.centre * np.maximum(1 - self.dispersion, 0)
-
-    def nodes(self) -> tuple[Array, Array]:
-        centre, shape = np.broadcast_arrays(self.centre, self.shape)
-        sd = 1 / np.sqrt(shape)
-        offsets, widths = stretched_rule(
-            np.minimum(3 * sd, 1.5), TAIL / shape + 9 * sd, np.log1p(TAIL / shape + 11 * sd)
-        )
-        # A small shape holds its mass where log(rate * theta) is below 0, which lies above the log of its mean.
-        offsets = offsets + np.log1p(0.5 / shape**2 / (1 + 1 / shape))
-        weights = widths * np.exp(shape * (offsets - np.expm1(offsets)))
-        return centre * np.exp(np.maximum(offsets, -600)), weights / weights.sum(axis=0)
 
     @cached_property
     def _log_height(self) -> Array:

@@ -6,10 +6,7 @@ import numpy as np
 from scipy import special
 
 from shrinkwise.common.arrays import Array
-from shrinkwise.distributions.components import NEARLY_NORMAL, NODES, Components, LogLinked
-
-_SCORES = np.linspace(-10, 10, NODES)
-_WEIGHTS = special.softmax(-0.5 * _SCORES**2)
+from shrinkwise.distributions.components import NEARLY_NORMAL, Components, LogLinked
 
 
 class Normals(Components):
@@ -37,11 +34,6 @@ class Normals(Components):
 
     def mode(self) -> Array:
         return self.centre
-
-    def nodes(self) -> tuple[Array, Array]:
-        centre, sd = np.broadcast_arrays(self.centre, np.sqrt(self.dispersion))
-        points = self.unlink(centre + np.multiply.outer(_SCORES, sd))
-        return points, np.multiply.outer(_WEIGHTS, np.ones_like(sd))
 
     def _score(self, t: Array) -> Array:
         return (self.link(t) - self.centre) / np.sqrt(self.dispersion)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from shrinkwise.common.arrays import Array
-from shrinkwise.distributions.components import NARROWEST, NODES, LogLinked
+from shrinkwise.distributions.components import NARROWEST, LogLinked
 
 
 class Paretos(LogLinked):
@@ -33,12 +33,6 @@ class Paretos(LogLinked):
 
     def mode(self) -> Array:
         return self.centre
-
-    def nodes(self) -> tuple[Array, Array]:
-        """Gauss-Laguerre, since the logarithm is exponential."""
-        centre, dispersion = np.broadcast_arrays(self.centre, self.dispersion)
-        steps, weights = np.polynomial.laguerre.laggauss(NODES)
-        return centre * np.exp(np.multiply.outer(steps, dispersion)), np.multiply.outer(weights, np.ones_like(centre))
 
     def bulk(self) -> tuple[Array, Array]:
         return self.centre * (1 + self.dispersion), self.centre * self.dispersion

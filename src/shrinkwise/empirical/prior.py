@@ -73,7 +73,8 @@ class Prior(MixturePosterior):
                 f"{self.by} {group}: {describe(model, self.like, self.family)}"
                 for group, model in list(self.own.items())[:10]
             ]
-            lines += [f"and {plural(len(self.own) - 10, 'more group')}"] * (len(self.own) > 10)
+            if len(self.own) > 10:
+                lines.append(f"and {plural(len(self.own) - 10, 'more group')}")
         return "\n".join(lines + effect_lines(self.pooled, self.like))
 
     def _repr_html_(self) -> str:

@@ -10,7 +10,6 @@ from scipy import special
 from shrinkwise.common.arrays import Array
 from shrinkwise.distributions.mixture import Mixture
 from shrinkwise.distributions.mixture_posterior import MixturePosterior
-from shrinkwise.selection.blocks import summarise
 from shrinkwise.selection.lattice import Lattice
 
 _GROWTH = 1.002  # from either end of the order, a sampled row stands for this share of those before it
@@ -98,7 +97,7 @@ class Crowd:
                 counts[places.sharp] = self.above(mixture.components.centre[places.sharp], ties=0.5)
             return np.einsum("ij,ij->j", mixture.weights, counts)
 
-        return summarise(posterior, block)
+        return posterior.summarise(block)
 
     def thresholds(self, counts: Array) -> Array:
         """Descending values that closely bracket those above which these numbers of units are expected."""

@@ -9,6 +9,7 @@ from scipy import ndimage, special
 from shrinkwise.common.arrays import Array
 from shrinkwise.distributions.components import Components
 from shrinkwise.distributions.mixture import Mixture
+from shrinkwise.selection.rules import quadrature_rule
 
 _FEWEST_POINTS, _MOST_POINTS = 64, 220
 _PILOT = 1500  # components whose quadrature rules place the points
@@ -107,13 +108,10 @@ class Lattice:
         """The mass at each node, when that of each component is shared between the four around it."""
         across, up, row = places.across, places.up, len(self.points)
         shares = {0: (1 - across) * (1 - up), 1: across * (1 - up), row: (1 - across) * up, row + 1: across * up}
-        return np.sum(
-            [
-                np.bincount((places.node + at).ravel(), (mass * share).ravel(), len(self))
-                for at, share in shares.items()
-            ],
-            axis=0,
-        )
+        total = np.zeros(len(self))
+        for at, share in shares.items():
+            total += np.bincount((places.node + at).ravel(), (mass * share).ravel(), len(self))
+        return total
 
     def gather(self, places: Places, values: Array) -> Array:
         """Interpolate between `values` at the nodes."""
@@ -136,7 +134,7 @@ def _points(parts: Components, shares: Array, units: float) -> Array:
     centres, below = parts.centre[order], np.cumsum(shares[order])
     picked = np.searchsorted(below, special.expit(np.linspace(-reach, reach, _PILOT))).clip(max=len(order) - 1)
     picked = np.union1d(picked, [0, len(order) - 1])
-    values, weights = parts[order[picked]].nodes()
+    values, weights = quadrature_rule(parts[order[picked]])
     weights = (weights * np.diff(below[picked], prepend=0)).ravel()
     sort = np.argsort(values, axis=None)
     found = values.ravel()[sort].take(np.searchsorted(np.cumsum(weights[sort]), levels), mode="clip")

@@ -23,7 +23,6 @@ from shrinkwise.empirical.prior import rows_by_code
 from shrinkwise.empirical.regression.covariates import Covariates
 from shrinkwise.observations.measured import Measured, Scale
 from shrinkwise.observations.normal_noise import EXACT
-from shrinkwise.selection.blocks import summarise
 
 _FEWEST_ROWS, _LEAST_SHARE = 20, 0.005  # of a group that may get a prior of its own
 _CLEAR_GAIN = 5.0  # in log likelihood, beyond the log of the number of groups tried
@@ -100,7 +99,7 @@ def _errors(model: Model, table: Table, null: float) -> Array:
         slab, at = Mixture(weights[~spike], mixture.components[~spike]), np.array([null])
         return (weights[spike].sum(axis=0) + np.stack([slab.cdf(at), slab.sf(at)])) / weights.sum(axis=0)
 
-    return summarise(model.rows(table, Scale()).without_repeats(), block)
+    return model.rows(table, Scale()).without_repeats().summarise(block)
 
 
 def _pools(learner: Learner, table: Table, rows: Array) -> Iterator[tuple[Array, Model]]:

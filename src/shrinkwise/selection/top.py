@@ -11,7 +11,6 @@ from scipy import special
 from shrinkwise.common.arrays import Array
 from shrinkwise.distributions.mixture import Mixture
 from shrinkwise.distributions.mixture_posterior import MixturePosterior
-from shrinkwise.selection.blocks import summarise
 from shrinkwise.selection.crowd import Crowd, Sample, doubt_per_unit
 
 _THRESHOLDS, _MOMENTS = 32, 128  # where posteriors are evaluated, and the finer steps between
@@ -30,7 +29,7 @@ def chance_in_top(
 
     def passed(rows: MixturePosterior, at: Array) -> Array:
         tail = Mixture.cdf if lowest else Mixture.sf
-        return summarise(rows, lambda mixture: np.array([tail(mixture, value) for value in at]))
+        return rows.summarise(lambda mixture: np.array([tail(mixture, value) for value in at]))
 
     first, last = passed(posterior, thresholds[[0, -1]])
     close = np.sort(np.argsort(first - last, kind="stable")[:_CONTENDERS])

@@ -14,7 +14,7 @@ from shrinkwise.tables.limits import MAX_CELL_LENGTH, long_cell
 from shrinkwise.tables.names import listed, unique_names
 from shrinkwise.tables.numbers import MARKS, Decimal
 from shrinkwise.tables.source import Source, as_utf8, load
-from shrinkwise.tables.table import Table
+from shrinkwise.tables.table import SavedTable
 
 MARKUP = re.compile(rb"(?i)\s*<(!doctype|html|\?xml|table|meta)")
 
@@ -27,7 +27,7 @@ def read_table(
     decimal: Decimal | None = None,
     exclude: str | Sequence[str] = (),
     keep_totals: bool = False,
-) -> Table:
+) -> SavedTable:
     """Read CSV, TSV, Excel, Parquet or JSON Lines from a path or a binary stream, compressed or not.
 
     Titles, blank rows and footnotes are skipped. Totals and the rows that match `exclude` (VALUE or COLUMN=VALUE,
@@ -45,7 +45,7 @@ def read_table(
         raise InputError(f"The table has a header ({listed(filled(grid.header))}) but no rows. Did the export fail?")
     _check_cells(grid.body)
     patterns = [exclude] if isinstance(exclude, str) else exclude
-    return Table(grid, decimal=decimal, exclude=patterns, keep_totals=keep_totals)
+    return SavedTable(grid, decimal=decimal, exclude=patterns, keep_totals=keep_totals)
 
 
 def _grid(data: bytes, sheet: str | int | None, encoding: str | None) -> Grid:

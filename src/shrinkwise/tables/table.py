@@ -20,7 +20,7 @@ LONGEST_EXACT_NUMBER = 15
 """Characters. A longer run of digits is an id, which a spreadsheet would round."""
 
 
-class Table:
+class SavedTable:
     """What `read_table` gives.
 
     `frame` holds the cells as they were saved. `numbers`, `counts` and `labels` give one column each, under any

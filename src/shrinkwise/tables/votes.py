@@ -5,7 +5,7 @@ import polars as pl
 from shrinkwise.common.arrays import Array
 from shrinkwise.tables.layout import Grid
 from shrinkwise.tables.names import unique_names
-from shrinkwise.tables.table import Table
+from shrinkwise.tables.table import SavedTable
 
 
 def item_numbers(items: pl.Series) -> pl.Series:
@@ -14,7 +14,7 @@ def item_numbers(items: pl.Series) -> pl.Series:
     return items.replace_strict(distinct, pl.int_range(len(distinct), eager=True), default=None)
 
 
-def items_table(votes: Table, numbers: pl.Series, rating: str, mean: Array, count: Array) -> Table:
+def items_table(votes: SavedTable, numbers: pl.Series, rating: str, mean: Array, count: Array) -> SavedTable:
     """One row for each item number, with the columns that all of an item's votes share, its mean and its votes."""
     frame = votes.frame.drop(rating).with_columns(votes.labels(numbers.name)).filter(votes.is_unit)
     numbers = numbers.filter(votes.is_unit).fill_null(len(mean) - 1)
@@ -25,4 +25,4 @@ def items_table(votes: Table, numbers: pl.Series, rating: str, mean: Array, coun
     columns = [*shared, pl.Series(mean, nan_to_null=True), pl.Series(count).cast(pl.Int64)]
     names = unique_names([*(column.name for column in shared), "mean", "votes"])
     grid = Grid(names, pl.DataFrame(dict(zip(names, columns, strict=True))), tuple(votes.notes), votes.has_types)
-    return Table(grid, decimal=votes.decimal, exclude=(), keep_totals=True)
+    return SavedTable(grid, decimal=votes.decimal, exclude=(), keep_totals=True)

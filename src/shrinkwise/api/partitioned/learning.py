@@ -84,8 +84,7 @@ def _observations(sample: pl.DataFrame, units: Units) -> Measured:
         return observations
     vote_sd, notes = vote_sd_from(units.census.spread, observations.bounds)
     observations = replace(roles, arguments={**roles.arguments, "vote_sd": vote_sd}).observations(sample)
-    observations._set(notes=observations.notes + notes)
-    return observations
+    return observations.replaced(notes=observations.notes + notes)
 
 
 def _models(prior: Prior) -> list[Model]:

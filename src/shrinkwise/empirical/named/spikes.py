@@ -93,7 +93,9 @@ def fitted_null(like: Measured, null: float | None, *, covariates: bool = False)
         return 0.0
     low, high = (0, np.inf) if like.scale.log else like.scale.bounds or like.readings.family.support
     if not (low <= null <= high and np.isfinite(null)) or (like.scale.log and null == 0):
-        cause = " No effect is a ratio of 1." if like.scale.log else " Is it a percentage?" * (high == 1 < null)
+        cause = " Is it a percentage?" if high == 1 < null else ""
+        if like.scale.log:
+            cause = " No effect is a ratio of 1."
         raise InputError(f"'null' is {null:g}, but the true values lie between {low:g} and {high:g}.{cause}")
     return float(np.log(null) if like.scale.log else null)
 

@@ -68,7 +68,7 @@ def _factors(effects: Effects) -> list[Factor]:
 
 
 def _levels(effects: Effects, rows: Table) -> list[Array]:
-    labels = [rows.covariates.labels(factor.name) for factor in effects.factors] + [rows.by] * bool(effects.groups)
+    labels = [rows.covariates.labels(factor.name) for factor in effects.factors] + ([rows.by] if effects.groups else [])
     return [each.positions(factor.index) for each, factor in zip(labels, _factors(effects), strict=True) if each]
 
 

@@ -18,7 +18,7 @@ from shrinkwise.common.threads import thread_map
 from shrinkwise.tables.layout import Grid
 from shrinkwise.tables.reading import read_table
 from shrinkwise.tables.records import PARQUET
-from shrinkwise.tables.table import Table
+from shrinkwise.tables.table import SavedTable
 from shrinkwise.tables.writing import WRITERS
 
 FIRST_ROWS = 50_000
@@ -58,7 +58,7 @@ class Files:
         return target in map(Path.resolve, self.paths) or (as_table and target.match(str(self.given)))
 
 
-def first_rows(files: Files, reading: Mapping[str, Any]) -> Table:
+def first_rows(files: Files, reading: Mapping[str, Any]) -> SavedTable:
     """Enough of the table to tell what its columns are."""
     if not files.are_parquet:
         with blaming(files.paths[0].name):
@@ -67,7 +67,7 @@ def first_rows(files: Files, reading: Mapping[str, Any]) -> Table:
         with blaming(piece.place):
             frame = pl.DataFrame(piece.fragment.scanner(schema=piece.schema).head(FIRST_ROWS))
         if frame.height:
-            return Table(Grid(frame.columns, frame, typed=True), decimal=None, exclude=(), keep_totals=True)
+            return SavedTable(Grid(frame.columns, frame, typed=True), decimal=None, exclude=(), keep_totals=True)
     raise InputError(f"{files.given} has no rows. Did the export fail?")
 
 
@@ -176,4 +176,4 @@ def _cuts(fragment: Any) -> Iterator[tuple[str, Any]]:
         yield "", fragment
         return
     for start, groups in runs.values():
-        yield f", after row {start:,}" * bool(start), fragment.subset(row_group_ids=groups)
+        yield f", after row {start:,}" if start else "", fragment.subset(row_group_ids=groups)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -34,7 +35,7 @@ def shrunk(prior: Prior, inputs: Inputs, dialect: Dialect) -> Term:
     noise = noise_of(prior.like, inputs)
     if is_conjugate(prior, inputs):
         with_data, without = (
-            _by_group(prior, inputs, lambda model, row=row: _conjugate_mean(prior, model, inputs, row))  # type: ignore[misc]
+            _by_group(prior, inputs, partial(_conjugate_mean, prior, inputs=inputs, noise=row))
             for row in (noise, replace(noise, observed=0.0, precision=0.0))
         )
         mean = when(noise.usable, with_data, without)

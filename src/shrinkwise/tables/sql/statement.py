@@ -51,7 +51,7 @@ def statement(
         term, exact = formulas.shrunk(prior, inputs, spelling), formulas.is_conjugate(prior, inputs)
         trial = run_trial(prior, predict, with_df=inputs.df is not None)
         error, checked = trial.largest_error, trial.checked
-    relative = "relative " * prior.like.scale.log
+    relative = "relative " if prior.like.scale.log else ""
     claim = "Exact, apart from rounding." if exact else f"Largest {relative}error {error:g} for {checked}."
     sql = Statement(f"(/* {claim} */\n{spelling.text(term)})")
     sql.exact, sql.largest_error, sql.checked, sql.claim = exact, error, checked, claim

@@ -99,7 +99,8 @@ class _Steps:
     def select(self, columns: Mapping[str, Any], *, keep: bool = True) -> None:
         items = [f"{self.dialect.text(term, self._names)} AS {name}" for name, term in columns.items()]
         source = f"\n    FROM {self.last}" if self.last else ""
-        self._add("SELECT " + ",\n    ".join(["*"] * bool(keep and self.last) + items) + source)
+        selected = ["*", *items] if keep and self.last else items
+        self._add("SELECT " + ",\n    ".join(selected) + source)
 
     def join(self, listings: list[Listing], condition: Any) -> None:
         tables = " CROSS JOIN ".join([self.last, *(listing.name for listing in listings)])

@@ -25,6 +25,7 @@ COVARIATE_REACH = 4  # in sds
 MARGIN = 10  # for rows that were not tried, and for other databases' rounding
 _SERIES_ERROR, _ROUNDING = 1e-7, 1e-14  # the least that is claimed, in posterior sds and relative to the value
 _WORK, _FEWEST_ROWS, _MOST_ROWS = 12_000, 24, 600  # components times rows, and the limits on rows
+_LOGS = (-300, 300)  # of the ratios that are tried, so that none overflows
 _FUNCTIONS = {"EXP": math.exp, "LN": math.log, "SQRT": math.sqrt, "ASIN": math.asin}  # not built into every SQLite
 
 
@@ -54,7 +55,8 @@ def run_trial(prior: Prior, predict: Callable[..., MixturePosterior], *, with_df
     smallest, largest = np.sort(like.size_at(ends))
     checked = f"{like.size_name} from {number(smallest, 2)} to {number(largest, 2)}"
     checked += f", values within {VALUE_REACH} sd of the centre"
-    checked += f", covariates within {COVARIATE_REACH} sd of their means" * bool(prior.covariates)
+    if prior.covariates:
+        checked += f", covariates within {COVARIATE_REACH} sd of their means"
     return Trial(10.0 ** math.ceil(math.log10(MARGIN * max(errors.max(), least, 1e-300))), checked)
 
 
@@ -72,13 +74,12 @@ def _observations(prior: Prior, precision: Array, with_df: bool, rng: np.random.
     centre, sd = prior.pooled.typical(like.readings, Scale()).moments[:, 0]
     family = like.readings.family
     distance = _between(-1, 1, rows, rng) ** 3 * VALUE_REACH * np.sqrt(sd**2 + family.slope(centre) / precision)
-    raw = np.clip(centre + distance, *(like.scale.bounds or family.support))
+    raw = np.clip(centre + distance, *(like.scale.bounds or (_LOGS if like.scale.log else family.support)))
     observed = raw if like.kind in ("estimates", "ratings") else raw * precision
     df = {"df": np.exp(_between(0, 7, rows, rng))} if with_df else {}
     options = {name: value for name, value in like.options.items() if name != "within"}
     observations = type(like)(observed, like.size_at(precision), **df, **options)  # type: ignore[call-arg]
-    observations._set(scale=like.scale)
-    return observations
+    return observations.replaced(scale=like.scale)
 
 
 def _conditions(prior: Prior, rows: int, rng: np.random.Generator) -> tuple[dict[str, list], list | None]:
