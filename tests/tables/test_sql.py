@@ -183,3 +183,8 @@ def test_the_stated_error_is_measured(monkeypatch):
 def test_bad_options(options, message):
     with pytest.raises(sw.InputError, match=message):
         fitted("counts", "conjugate").to_sql(**options)
+
+
+def test_ratios_under_a_vague_prior_do_not_overflow():
+    ratios = sw.Estimates.from_limits([2, 0.5, 9], [0.1, 0.01, 1], [40, 25, 81], log=True)
+    assert np.isfinite(sw.shrink(ratios, covariates=[1, 2, 4]).to_sql(low="low", high="high").largest_error)
