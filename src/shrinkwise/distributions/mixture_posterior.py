@@ -50,7 +50,7 @@ class MixturePosterior(Posterior):
     @cached_property
     def moments(self) -> Array:
         """The means and the sds, stacked."""
-        with np.errstate(invalid="ignore", over="ignore"):  # a moment that does not exist is refused when it is asked for
+        with np.errstate(invalid="ignore", over="ignore"):  # a moment that does not exist is refused on request
             return self.summarise(Mixture.moments)
 
     def mean(self) -> Array:
