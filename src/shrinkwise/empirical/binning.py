@@ -187,8 +187,9 @@ def _least_width(values: Array, widths: Array, typical: float) -> float:
     """The bin width that keeps bins few where rows are far more precise than they are spread."""
     floor, tried = 0.0, typical * 2.0 ** np.ceil(np.log2(widths.min() / typical))
     while tried <= max(2 * widths.max(), floor):
-        filled = np.sort(np.unique(np.rint(values[widths <= tried] / tried), return_counts=True)[1])
-        tried *= 2
-        if filled[-_VALUE_BINS:].sum() < 0.9 * filled.sum():
+        bins, tried = np.rint(values[widths <= tried] / tried), 2 * tried
+        if np.count_nonzero(np.abs(bins) < _VALUE_BINS / 2) >= 0.9 * len(bins):
+            continue  # the bins about the anchor will do, which is the usual case and needs no sort
+        if np.sort(np.unique(bins, return_counts=True)[1])[-_VALUE_BINS:].sum() < 0.9 * len(bins):
             floor = tried
     return floor
