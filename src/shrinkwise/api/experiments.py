@@ -15,8 +15,8 @@ from shrinkwise.common.files import PathLike
 from shrinkwise.common.wording import plural
 from shrinkwise.empirical.experiments.summary import Outcome
 from shrinkwise.empirical.experiments.totals import Total, significant_winners
-from shrinkwise.empirical.row_notes import tally_notes
 from shrinkwise.empirical.prior import rows_by_code
+from shrinkwise.empirical.row_notes import tally_notes
 from shrinkwise.tables.arms import CONTROL_NOTE, ArmTable, read_arms
 from shrinkwise.tables.names import find_name, suggestion
 
