@@ -34,9 +34,9 @@ class MixturePosterior(Posterior):
     @abstractmethod
     def take(self, rows: Rows) -> "MixturePosterior": ...
 
-    def map_blocks(self, work: Callable[[Mixture, slice], Array], *, cost: int = 1) -> Array:
+    def map_blocks(self, work: Callable[[Mixture, slice], Array], *, cost: float = 1) -> Array:
         """Join `work` over blocks of units along its last axis. `cost` is its memory for each component."""
-        parts = blocks(len(self), BLOCK // (self.width * cost))
+        parts = blocks(len(self), int(BLOCK / (self.width * cost)))
         first = work(self.mixture(parts[0]), parts[0])
         result = np.empty((*first.shape[:-1], len(self)), first.dtype)
         result[..., parts[0]] = first

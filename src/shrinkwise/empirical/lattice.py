@@ -27,7 +27,10 @@ Lookup = Callable[[Array, Array], MixturePosterior]
 
 def lattice_quantiles(posterior: MixturePosterior, first: Array, second: Array, at: Lookup, q: Array) -> Array:
     """Shape (len(q), rows), for rows with these coordinates. `at` gives the posterior of any coordinates."""
-    down, across = thread_map(_Axis.of, [first, second])
+    ordered, count = thread_map(np.sort, [first, second]), np.clip(np.sqrt(len(first)) / 6.5, 30, 500)
+    # A coordinate with few values leaves room for more nodes along the other.
+    room = [min(count / len(_nodes(values, count)), 4) for values in ordered[::-1]]
+    down, across = thread_map(lambda k: _Axis.of((first, second)[k], ordered[k], count * room[k] ** 1.5), [0, 1])
     lattice = _Lattice.of(down, across, at)
     return np.array([lattice.quantile(posterior, level) for level in q])
 
@@ -40,7 +43,7 @@ def rough_quantile(posterior: MixturePosterior, level: float, start: Array | Non
             mixture, np.full(len(mixture), level), None if start is None else start[rows], rough=True
         )
 
-    return posterior.map_blocks(solve)
+    return posterior.map_blocks(solve, cost=0.25)  # most of the work is on the few components near the quantile
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,10 +58,8 @@ class _Axis:
     """Each row's step, and how far along it the row lies."""
 
     @classmethod
-    def of(cls, values: Array) -> "_Axis":
-        ordered, count = np.sort(values), int(np.clip(np.sqrt(len(values)) / 7, 30, 500))
-        levels = special.ndtr(np.linspace(-1, 1, count) * special.ndtri(1 - 30 / len(values)))
-        nodes = np.unique([ordered[0], *ordered[(levels * len(values)).astype(int)], ordered[-1]])
+    def of(cls, values: Array, ordered: Array, count: float) -> "_Axis":
+        nodes = _nodes(ordered, count)
         step, nodes = np.searchsorted(nodes, values, side="right") - 1, np.append(nodes, nodes[-1])
         discrete = np.searchsorted(ordered, nodes[:-1], "right") >= np.searchsorted(ordered, nodes[1:])
         return cls(nodes, discrete, step, (values - nodes[step]) / np.maximum(np.diff(nodes), 1e-300)[step])
@@ -129,6 +130,11 @@ class _Lattice:
         sound = errors.min(axis=0) < min(_TOLERANCE, _TAIL_TOLERANCE * min(level, 1 - level))
         table = np.hstack([np.where(standardised, standard, plain), np.full((4, 1), np.nan)])
         return table, np.append(standardised, False), np.append(sound, False)
+
+
+def _nodes(ordered: Array, count: float) -> Array:
+    levels = special.ndtr(np.linspace(-1, 1, int(count)) * special.ndtri(1 - 30 / len(ordered)))
+    return np.unique([ordered[0], *ordered[(levels * len(ordered)).astype(int)], ordered[-1]])
 
 
 def _blend(corners: Array, down: Array, across: Array) -> Array:

@@ -18,6 +18,9 @@ from shrinkwise.observations.readings import Derivatives, Readings, rate
 Within = tuple[float, float | None]
 
 
+_MANY_ROWS = 200
+
+
 @dataclass(frozen=True, eq=False)
 class PoissonReadings(Readings):
     """events ~ Poisson(theta * exposure), where `raw` is events / exposure and `precision` is the exposure."""
@@ -32,7 +35,18 @@ class PoissonReadings(Readings):
         events, shape = self.events, 1 / np.maximum(prior.dispersion, NARROWEST)
         scale = np.maximum(prior.centre / shape, 1e-300)
         powers = events * np.log(scale) - (shape + events) * np.log1p(scale * self.precision)
-        return powers + (log_rising(shape, events) if prior.dispersion.any() else events * np.log(shape))
+        return powers + (self._log_rising(shape) if prior.dispersion.any() else events * np.log(shape))
+
+    def _log_rising(self, shape: Array) -> Array:
+        """Worked out once for each distinct count, where the rows share their shapes."""
+        if shape.shape[-1:] != (1,) or len(self) < _MANY_ROWS:
+            return log_rising(shape, self.events)
+        distinct, index = self._distinct_events
+        return log_rising(shape, distinct).take(index, axis=-1)
+
+    @cached_property
+    def _distinct_events(self) -> tuple[Array, Array]:
+        return np.unique(self.events.round(10), return_inverse=True)
 
     def log_constant(self) -> Array:
         return special.xlogy(self.events, self.precision) - special.gammaln(self.events + 1)

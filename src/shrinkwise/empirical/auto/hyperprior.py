@@ -11,6 +11,7 @@ from shrinkwise.common.arrays import Array
 from shrinkwise.empirical.finite import Layout, Trend, log_softmax
 
 ONE_MORE = 1.2  # the odds of one more component
+_TREND_COST = 1e-4  # in log likelihood a row: a trend that gains less moves no posterior, and may come from binning
 SPIKINESS = 0.7  # among several components, the density of an sd near 0 is proportional to sd ** (SPIKINESS - 1)
 
 Student = tuple[float, float, float]
@@ -70,6 +71,7 @@ class Hyperprior:
         count, (_, scale, df) = self.layout.components, self._students
         students = -(special.betaln(df / 2, 0.5) + np.log(scale * np.sqrt(df))).sum()
         densities = students - count * special.betaln(self._near_zero, 0.5) + lgamma(count)
+        densities -= _TREND_COST * self.rows * any(self.layout.trend)
         # Each peak stands for all the orders of its components.
         return float(
             densities + log(self.beliefs.trends[self.layout.trend]) + count * log(ONE_MORE) + lgamma(count + 1)
