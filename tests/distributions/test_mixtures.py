@@ -8,6 +8,7 @@ from shrinkwise.distributions.gammas import Gammas
 from shrinkwise.distributions.mixture import Mixture
 from shrinkwise.distributions.mixture_posterior import StoredMixture
 from shrinkwise.distributions.normals import LogNormals, Normals
+from shrinkwise.distributions.quantiles import mixture_quantile
 from shrinkwise.distributions.special import log_rising, log_rising_slopes
 
 
@@ -81,6 +82,15 @@ def test_quantiles_step_across_point_masses():
     posterior = StoredMixture(Mixture(column(0.3, 0.4, 0.3), Normals(column(1, 0, 0), column(0, 1, 0))))
     expected = [special.ndtri(0.25), 0, 0, special.ndtri(0.625), 1, special.ndtri(0.975)]
     assert posterior.quantile([0.1, 0.21, 0.49, 0.55, 0.7, 0.99]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("rough", [False, True])
+def test_quantiles_among_many_narrow_components(rough):
+    rng = np.random.default_rng(0)
+    components = Normals(np.sort(rng.normal(size=(30, 1)), axis=0), rng.lognormal(-9, 2, (30, 20_000)))
+    mixture = Mixture(rng.dirichlet(np.full(30, 0.3), 20_000).T, components)
+    found = mixture_quantile(mixture, np.full(20_000, 0.025), rough=rough)
+    assert np.abs(mixture.cdf(found) - 0.025).max() < (2e-4 if rough else 1e-6)
 
 
 def test_points_broadcast_against_units():

@@ -7,7 +7,7 @@ from shrinkwise.common.arrays import Array
 from shrinkwise.distributions.mixture import Mixture
 
 _MOST_STEPS = 120
-_CLOSE, _ROUGHLY_CLOSE = 1e-5, 3e-3  # in log odds; the Newton step that follows squares it
+_CLOSE, _ROUGHLY_CLOSE = 1e-5, 1e-3  # in log odds; the Newton step that follows squares it
 _NEGLIGIBLE, _ROUGHLY_NEGLIGIBLE = 1e-10, 5e-5  # a component's weight, as a share of the tail sought
 _MANY = 20  # components, from which it pays to find those near the quantile first
 _LINK_RANGE = 700.0  # beyond this, the inverse of a log or logit is 0 or infinite
@@ -82,6 +82,7 @@ def _newton(mixture: Mixture, q: Array, start: Array | None, *, rough: bool) -> 
         step = gap * cdf * (1 - cdf) / density
         close = np.abs(gap) < (_ROUGHLY_CLOSE if rough else _CLOSE)
         trusted = (position - step >= low) & (position - step <= high) & (np.abs(step) < 0.7 * last_step)
+        trusted &= ~close | (np.abs(step) < 1e-3 * scale)  # a last step is not checked, and must not cross a gap
         middle = anchor + scale * np.sinh(
             (np.arcsinh((low - anchor) / scale) + np.arcsinh((high - anchor) / scale)) / 2
         )

@@ -1,7 +1,7 @@
 """Quantiles of very many rows, interpolated between those of a lattice of possible rows.
 
 What is interpolated is the quantile itself, or its distance from the mean in sds, whichever does better in a
-cell of the lattice. Each cell is checked against the cdf at three inner points, and the rows of a cell that
+cell of the lattice. Each cell is checked against the cdf at five inner points, and the rows of a cell that
 fails are solved one by one.
 """
 
@@ -18,9 +18,10 @@ from shrinkwise.distributions.mixture_posterior import MixturePosterior
 from shrinkwise.distributions.quantiles import mixture_quantile
 
 FEWEST_ROWS = 20_000
-_TOLERANCE, _TAIL_TOLERANCE = 5e-4, 0.02  # in probability, and as a share of the smaller tail
-_CHECKED = np.array([[0.22, 0.78, 0.5], [0.35, 0.25, 0.75]])  # the inner points, as shares of a cell's two sides
-_ROWS_PER_CELL = 3  # about what a cell costs
+_TOLERANCE, _TAIL_TOLERANCE = 4e-4, 0.02  # in probability, and as a share of the smaller tail
+# The inner points, as shares of a cell's two sides. A spike in the prior shows first near a corner.
+_CHECKED = np.array([[0.5, 0.12, 0.12, 0.88, 0.88], [0.5, 0.12, 0.88, 0.12, 0.88]])
+_ROWS_PER_CELL = 5  # about what a cell costs
 
 Lookup = Callable[[Array, Array], MixturePosterior]
 
@@ -32,6 +33,8 @@ def lattice_quantiles(posterior: MixturePosterior, first: Array, second: Array, 
     room = [min(count / len(_nodes(values, count)), 4) for values in ordered[::-1]]
     down, across = thread_map(lambda k: _Axis.of((first, second)[k], ordered[k], count * room[k] ** 1.5), [0, 1])
     lattice = _Lattice.of(down, across, at)
+    if not lattice.corners.size:
+        return np.array([rough_quantile(posterior, level) for level in q])
     return np.array([lattice.quantile(posterior, level) for level in q])
 
 
