@@ -17,8 +17,11 @@ def data():
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
-    """Where everything is meant to be at hand, a skipped test is a failure."""
+    """Where everything is meant to be at hand, a skipped test is a failure.
+
+    scikit-learn skips its array API check unless SciPy is switched to another mode than users have.
+    """
     report = yield
-    if report.skipped and os.environ.get("SHRINKWISE_NO_SKIPS"):
+    if report.skipped and os.environ.get("SHRINKWISE_NO_SKIPS") and "check_array_api" not in report.nodeid:
         report.outcome = "failed"
     return report

@@ -19,8 +19,8 @@ from shrinkwise.distributions.quantiles import mixture_quantile
 
 FEWEST_ROWS = 20_000
 _TOLERANCE, _TAIL_TOLERANCE = 4e-4, 0.02  # in probability, and as a share of the smaller tail
-# The inner points, as shares of a cell's two sides. A spike in the prior shows first near a corner.
-_CHECKED = np.array([[0.5, 0.12, 0.12, 0.88, 0.88], [0.5, 0.12, 0.88, 0.12, 0.88]])
+# The inner points, as shares of a cell's two sides. Off the diagonals, where opposite bends cancel.
+_CHECKED = np.array([[0.5, 0.08, 0.55, 0.92, 0.3], [0.08, 0.5, 0.6, 0.3, 0.92]])
 _ROWS_PER_CELL = 5  # about what a cell costs
 
 Lookup = Callable[[Array, Array], MixturePosterior]
