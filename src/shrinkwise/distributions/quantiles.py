@@ -4,6 +4,7 @@ import numpy as np
 from scipy import special
 
 from shrinkwise.common.arrays import Array
+from shrinkwise.common.search import first_true
 from shrinkwise.distributions.mixture import Mixture
 
 _MOST_STEPS = 120
@@ -48,13 +49,13 @@ def _point_mass_at(mixture: Mixture, q: Array) -> Array:
     if is_point.all():
         return points[np.minimum((stepped < q).sum(axis=0), len(points) - 1), units]
     smooth = Mixture(mixture.weights[~is_point], mixture.components[~is_point])
-    low, high = np.zeros(len(q), int), np.full(len(q), len(points) - 1)
-    while (low < high).any():  # bisect for the first point at which the cdf reaches q
-        middle = (low + high) // 2
-        reached = stepped[middle, units] + smooth.cdf(points[middle, units]) >= q
-        low, high = np.where(reached, low, np.minimum(middle + 1, high)), np.where(reached, middle, high)
-    after = stepped[low, units] + smooth.cdf(points[low, units])
-    return np.where((after >= q) & (after - masses[low, units] < q), points[low, units], np.nan)
+
+    def cdf_at(place: Array) -> Array:
+        return stepped[place, units] + smooth.cdf(points[place, units])
+
+    first = first_true(lambda place: cdf_at(place) >= q, np.zeros(len(q), int), np.full(len(q), len(points) - 1))
+    after = cdf_at(first)
+    return np.where((after >= q) & (after - masses[first, units] < q), points[first, units], np.nan)
 
 
 def _newton(mixture: Mixture, q: Array, start: Array | None, *, rough: bool) -> Array:

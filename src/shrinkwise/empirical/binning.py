@@ -57,6 +57,7 @@ class Binning:
         """Edges that suit these rows, or a table of which they are a sample and `marks` are the quantiles."""
         if placement is not None:
             readings, _ = _at_nodes(readings, placement, pivot)
+            coarseness *= 1.5  # offsets and spreads multiply the number of bins
         values = readings.stabilise(readings.raw)
         marks = marks or [quantiles(readings.precision, counts, SIZE_MARKS), quantiles(values, counts, VALUE_MARKS)]
         (smallest, size_anchor, largest), (low, anchor, high) = np.log(marks[0]), marks[1]

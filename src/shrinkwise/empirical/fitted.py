@@ -9,6 +9,7 @@ from shrinkwise.common.arrays import Array, Rows
 from shrinkwise.common.order import number_rows
 from shrinkwise.common.threads import blocks, thread_map
 from shrinkwise.distributions.assembled import Assembled
+from shrinkwise.distributions.components import Components
 from shrinkwise.distributions.mixture import Mixture, normalised
 from shrinkwise.distributions.mixture_posterior import BLOCK, MixturePosterior
 from shrinkwise.empirical import lattice
@@ -45,16 +46,14 @@ class RowPosterior(MixturePosterior):
         return replace(self, readings=self.readings.take(rows), placement=placement)
 
     def mixture(self, rows: Rows) -> Mixture:
-        readings = self.readings.take(rows)
-        components = self.ensemble.components(readings.family, self.sizes, self._placement(readings, rows))
+        readings, components = self._with_prior(rows)
         return self.ensemble.presented(self.ensemble.posterior(readings, components), components, self.scale)
 
     def log_marginal(self) -> Array:
         """Of each row under the prior, constants included."""
 
         def block(rows: slice) -> Array:
-            readings = self.readings.take(rows)
-            components = self.ensemble.components(readings.family, self.sizes, self._placement(readings, rows))
+            readings, components = self._with_prior(rows)
             terms = readings.log_marginal(components) + np.log(self.ensemble.weights)[:, None]
             return normalised(terms)[1] + readings.log_constant()
 
@@ -106,6 +105,11 @@ class RowPosterior(MixturePosterior):
         moved = type(self.readings).from_coordinates(first, second)
         like = self.readings.take(np.zeros(len(first), int))
         return replace(self, readings=replace(like, raw=moved.raw, precision=moved.precision))
+
+    def _with_prior(self, rows: Rows) -> tuple[Readings, Components]:
+        """Some rows, and the prior's components for each."""
+        readings = self.readings.take(rows)
+        return readings, self.ensemble.components(readings.family, self.sizes, self._placement(readings, rows))
 
     def _placement(self, readings: Readings, rows: Rows) -> Placement:
         if self.placement is not None:

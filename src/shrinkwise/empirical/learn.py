@@ -131,24 +131,12 @@ def net_of_effects(table: Table, effects: Effects | None, sizes: Sizes) -> tuple
     return readings, replace(placement, doubt=np.zeros(1))
 
 
-def plan_bins(
-    readings: Readings,
-    counts: Array | None,
-    placement: Placement | None,
-    pivot: float,
-    coarseness: float,
-    marks: list[Array] | None = None,
-) -> Binning:
-    coarseness *= 1 if placement is None else 1.5
-    return Binning.plan(readings, counts, placement, pivot=pivot, coarseness=coarseness, marks=marks)
-
-
 def _reduced(
     readings: Readings, counts: Array | None, placement: Placement | None, pivot: float, coarseness: float
 ) -> Cells:
     if not coarseness:
         return Cells.of_rows(readings, counts, placement)
-    binning = plan_bins(readings, counts, placement, pivot, coarseness)
+    binning = Binning.plan(readings, counts, placement, pivot=pivot, coarseness=coarseness)
     return binning.tally(readings, counts, placement).cells(readings)
 
 

@@ -21,7 +21,7 @@ from shrinkwise.common.threads import single_blas_thread
 from shrinkwise.empirical.binning import Binning, Tally
 from shrinkwise.empirical.doubts import se_comes_from_value
 from shrinkwise.empirical.finite import Problem
-from shrinkwise.empirical.learn import Learner, net_of_effects, plan_bins
+from shrinkwise.empirical.learn import Learner, net_of_effects
 from shrinkwise.empirical.marks import Windows, exact_marks, merge_counts
 from shrinkwise.empirical.model import Model, Table
 from shrinkwise.empirical.notes import fit_notes
@@ -147,7 +147,7 @@ def _with_shapes(prior: Prior, samples: dict[int, Table], units: Units, learner:
         readings, placement = net_of_effects(rows, effects, models[pool].sizes)
         total, exact = marks.get(pool, (rows.total, None))
         coarseness, pivot = learner.family.cell_coarseness(total) or FINEST, effects.centre if effects else 0.0
-        binning = plan_bins(readings, rows.counts, placement, pivot, coarseness, exact)
+        binning = Binning.plan(readings, rows.counts, placement, pivot=pivot, coarseness=coarseness, marks=exact)
         work[pool] = partial(_reduce, models[pool], binning)
     changed, problems = {}, {}
     for pool, sums in _over_pools(prior, units, work, _Sums.merge).items():
