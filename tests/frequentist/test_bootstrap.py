@@ -119,6 +119,32 @@ def test_the_limits_are_the_weighted_percentiles_at_every_level():
         assert tuple(weighted) == result.interval(level)
 
 
+@pytest.mark.parametrize("side", [1, -1], ids=["floor", "ceiling"])
+@pytest.mark.parametrize("edge", [-0.5, -0.02, 0.02, 0.9])
+@pytest.mark.parametrize("sample", [SKEWED, SKEWED.round()], ids=["continuous", "counts"])
+def test_a_flat_part_does_not_move_the_other_limit(sample, edge, side):
+    """The flat part ends `edge` standard errors past the estimate, so it holds the estimate where that is positive."""
+    bound = side * sample.mean() + edge * stats.sem(sample)
+    plain = sw.bootstrap(sample, lambda x, axis: side * x.mean(axis))
+    floored = sw.bootstrap(sample, lambda x, axis: np.maximum(side * x.mean(axis), bound))
+    assert floored.correction.acceleration == pytest.approx(plain.correction.acceleration)
+    assert floored.high == pytest.approx(plain.high, abs=0.2 * plain.se)
+    assert floored.low == bound
+
+
+def test_a_flat_middle_moves_neither_limit():
+    def dead_zone(x, axis):
+        return np.where(np.abs(x.mean(axis) - 1.1) < 0.2, 1.1, x.mean(axis))
+
+    assert_limits(sw.bootstrap(SKEWED, dead_zone), sw.bootstrap(SKEWED, plain_mean).interval())
+
+
+@pytest.mark.parametrize("model", ["normal", stats.norm])
+def test_a_flat_part_is_not_taken_for_bias_or_acceleration_under_a_model(model):
+    floored = sw.bootstrap(SKEWED, lambda x, axis: np.maximum(x.mean(axis), SKEWED.mean() + 0.1), model=model)
+    assert floored.high == pytest.approx(SKEWED.mean() + 1.96 * stats.sem(SKEWED, ddof=0), abs=0.03)
+
+
 def test_percentile_limits_weigh_all_replicates_alike():
     result = sw.bootstrap(SKEWED, "mean", method="percentile")
     np.testing.assert_allclose(result.weights, 1 / 9999)

@@ -56,11 +56,24 @@ class Correction:
         return _over_positive(z, 1 - self.acceleration * z)
 
 
-def bias_correction(replicates: Array, estimate: float) -> float:
-    """z0: the normal score of the estimate among the replicates. Those equal to it, up to rounding, count half."""
+def bias_range(replicates: Array, estimate: float) -> tuple[float, float]:
+    """The least and the most that z0, the normal score of the estimate among the replicates, can be.
+
+    They differ where replicates equal the estimate, up to rounding, since those could lie on either side of it.
+    """
     low, high = percentiles(replicates, np.array([0.25, 0.75]))
     tie = TIE_SHARE_OF_RANGE * np.nan_to_num(high - low, posinf=0) + TIE_SHARE_OF_ESTIMATE * abs(estimate)
-    return float(special.ndtri(((replicates < estimate - tie).mean() + (replicates <= estimate + tie).mean()) / 2))
+    least, most = special.ndtri([(replicates < estimate - tie).mean(), (replicates <= estimate + tie).mean()])
+    return float(least), float(most)
+
+
+def flat_value(replicates: Array) -> float | None:
+    """The value of a flat part of the statistic, such as the 0 of max(mean, 0), if it has one.
+
+    It is commoner than the next two values together, which no step of a count or a median is.
+    """
+    values, counts = np.unique(replicates[np.isfinite(replicates)], return_counts=True)
+    return float(values[counts.argmax()]) if len(values) > 2 and counts.max() > np.sort(counts)[-3:-1].sum() else None
 
 
 def jackknife_acceleration(jackknives: Iterable[Array]) -> float:

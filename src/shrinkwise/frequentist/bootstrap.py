@@ -12,7 +12,7 @@ from shrinkwise.common.arrays import Array, Seed, check_level
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.wording import number, percent, plural
 from shrinkwise.distributions.draws import Draws
-from shrinkwise.frequentist.bca import Correction, bias_correction, jackknife_acceleration, percentiles
+from shrinkwise.frequentist.bca import Correction, bias_range, flat_value, jackknife_acceleration, percentiles
 from shrinkwise.frequentist.interval import Interval, digits_for
 from shrinkwise.frequentist.named import prepare
 from shrinkwise.frequentist.parametric import Simulation, simulate
@@ -179,17 +179,29 @@ def run_bootstrap(
 
 def _correct(simulation: Simulation, replicates: Array, estimate: float) -> tuple[Correction | None, tuple[str, ...]]:
     truth = estimate if simulation.truth is None else simulation.truth
-    if not math.isfinite(bias := bias_correction(replicates, truth)):
+    least, most = bias_range(replicates, truth)
+    if least == np.inf or most == -np.inf:
         return None, (ONE_SIDED,)
+    acceleration, error = simulation.acceleration()
+    # Ties hide where the estimate ranks. For a linear statistic z0 equals the acceleration, so that settles them.
+    bias = min(max(acceleration, least), most)
     note = (
         f"The statistic is {number(truth, 4)} in the fitted model but {number(estimate, 4)} in the data, "
         "so the limits were moved by the difference."
     )
-    return Correction(bias, *simulation.acceleration(), shift=estimate - truth), (note,) if truth != estimate else ()
+    return Correction(bias, acceleration, error, shift=estimate - truth), (note,) if truth != estimate else ()
 
 
 def _resample(samples: Samples, statistic: Statistic, method: Method, count: int, rng: Generator) -> Simulation:
     tables = samples.tables
     draw = statistic.reweighted if method == "bayesian" else statistic.resampled
-    jackknives = (statistic.jackknife(tables, sample) for sample in range(len(tables)))
-    return Simulation(draw(tables, count, rng), lambda: (jackknife_acceleration(jackknives), 0.0))
+    replicates = draw(tables, count, rng)
+
+    def acceleration() -> tuple[float, float]:
+        jackknives = [statistic.jackknife(tables, sample) for sample in range(len(tables))]
+        flat = flat_value(replicates)
+        if flat is not None and any((values == flat).any() for values in jackknives):
+            jackknives = statistic.jackknives_beside(flat, tables, rng)
+        return jackknife_acceleration(jackknives), 0.0
+
+    return Simulation(replicates, acceleration)

@@ -1,5 +1,6 @@
 """Models for the parametric bootstrap other than the normal: a SciPy family, or a user's pair of functions."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -100,7 +101,7 @@ def _fit_discrete(family: Any, values: Array) -> Array:
     def misfit(logs: Array) -> float:
         return float(np.nan_to_num(-family.logpmf(distinct, *np.exp(logs)) @ repeats, nan=np.inf, posinf=np.inf))
 
-    guesses = np.log([0.5, np.e, abs(values.mean()) + 1 / np.pi])  # never whole, so that a fixed count cannot pass
+    guesses = np.log([0.5, math.e, abs(values.mean()) + 1 / np.pi])  # never whole, so that a fixed count cannot pass
     start = min(map(np.array, product(guesses, repeat=family.numargs)), key=misfit)
     if misfit(start) == np.inf:
         raise InputError(

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special
 
 from shrinkwise.common.arrays import Array
+from shrinkwise.frequentist.bca import flat_value
 from shrinkwise.frequentist.models import Model, as_model
 from shrinkwise.frequentist.normal_theory import NEGLIGIBLE_SHARE_OF_SE, normal_acceleration, true_value
 from shrinkwise.frequentist.samples import Samples
@@ -23,6 +24,7 @@ REFITTED_VALUES = 8000
 LEAST_REFITS, MOST_REFITS = 30, 300
 REPLICATES_PER_REFIT = 64
 CENTRAL_SCORES = 2.0
+HARMLESS_FLAT_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,8 @@ def _under_model(samples: Samples, statistic: Statistic, model: Model, count: in
         return draw_in_blocks(draw, count, samples.size, rng, statistic.threads)
 
     def acceleration() -> tuple[float, float]:
+        if (flat := flat_value(replicates)) is not None and np.mean(replicates == flat) > HARMLESS_FLAT_SHARE:
+            return 0.0, 0.0  # the spread shrinks toward a flat part, which would pass for acceleration
         refits = int(np.clip(REFITTED_VALUES // samples.size, LEAST_REFITS, MOST_REFITS))
         data_sets = [tuple(table[0] for table in model.simulate(fitted, 1, rng)) for _ in range(refits)]
         each = max(count // refits, REPLICATES_PER_REFIT)

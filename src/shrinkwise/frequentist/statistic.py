@@ -1,7 +1,7 @@
 """What the bootstrap needs of a statistic, with plain ways to get it that a named statistic may improve on."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 import numpy as np
@@ -16,6 +16,7 @@ from shrinkwise.sampling.normal_moments import Moments, moments_of, normal_rows
 from shrinkwise.sampling.streams import BLOCK_VALUES, draw_in_blocks
 
 JACKKNIFE_GROUPS = 1000
+TRIAL_RESAMPLES = 400
 POPULATION_ROWS = 1024
 COPIES_PER_ROW = 16
 
@@ -68,11 +69,30 @@ class Statistic(ABC):
 
     def jackknife(self, tables: Tables, sample: int) -> Array:
         """The statistic with each row of one sample left out in turn; in a long sample, each random group of rows."""
-        rows = len(tables[sample])
-        groups = min(rows, JACKKNIFE_GROUPS)
-        group = np.random.default_rng(0).permutation(rows) % groups
-        before, after = tables[:sample], tables[sample + 1 :]
-        return np.array([self.of((*before, tables[sample].compress(group != at, 0), *after)) for at in range(groups)])
+        before, table, after = tables[:sample], tables[sample], tables[sample + 1 :]
+        return np.array([self.of((*before, table.compress(~group, 0), *after)) for group in _groups(len(table))])
+
+    def jackknives_beside(self, flat: float, tables: Tables, rng: Generator) -> list[Array]:
+        """Stand-ins for each sample's jackknife, where the statistic is stuck at the value `flat` near the data.
+
+        A row's influence is measured at a resample off the flat part, by adding the row to it. The sign is turned, as
+        if the row had been left out. A far resample may be on another flat part, so a middling one is tried too.
+        """
+
+        def resample(seed: int) -> Tables:
+            picker = np.random.default_rng(seed)
+            return tuple(table[picker.integers(len(table), size=len(table))] for table in tables)
+
+        def with_each_row(base: Tables, sample: int) -> Array:
+            longer = (np.vstack([base[sample], tables[sample][group]]) for group in _groups(len(tables[sample])))
+            return -np.array([self.of((*base[:sample], table, *base[sample + 1 :])) for table in longer])
+
+        seeds = rng.integers(2**63, size=TRIAL_RESAMPLES)
+        distance = np.abs([self.of(resample(seed)) - flat for seed in seeds])
+        off = [seeds[place] for place in np.argsort(distance) if 0 < distance[place] < np.inf]
+        bases = [resample(off[int(share * len(off))]) for share in (0.9, 0.5)] if off else []
+        found = [[with_each_row(base, sample) for sample in range(len(tables))] for base in bases]
+        return max(found, key=lambda values: len(np.unique(np.concatenate(values))), default=[])
 
     def simulated(self, normals: Sequence[Moments], rows: Sequence[int], count: int, rng: Generator) -> Array:
         """Replicates from normal samples of the given lengths."""
@@ -90,6 +110,13 @@ class Statistic(ABC):
         parts = blocks(len(normals[0].mean), BLOCK_VALUES // (rows * columns))
         batches = (tuple(_imitation(normal, part, rows) for normal in normals) for part in parts)
         return np.concatenate([self.of_batch(batch) for batch in batches])
+
+
+def _groups(rows: int) -> Iterator[Array]:
+    """A mask for each row; in a long sample, for each random group of rows."""
+    groups = min(rows, JACKKNIFE_GROUPS)
+    group = np.random.default_rng(0).permutation(rows) % groups
+    return (group == at for at in range(groups))
 
 
 def dirichlet(rows: int, size: int, rng: Generator) -> Array:
