@@ -48,6 +48,11 @@ def robbins_of(fit: Fit, *, smooth: bool) -> Array:
     """Each row's estimate of its rate."""
     if not isinstance(counts := fit.observations, Counts):
         raise InputError(f"Robbins' formula is for counts, not {counts.kind}.")
+    if counts.seen and counts.seen[1] < np.inf:
+        raise InputError(
+            "Robbins' formula needs the frequency of the next higher count, which the upper end of 'within' cuts off. "
+            "The column 'shrunk' already allows for that."
+        )
     estimate, frequencies = np.full(len(counts), np.nan), fit.rows.counts
     for _, rows in _groups(fit, counts.raw, fewest=1):
         exposure = _common(counts.readings.precision[rows], "Robbins' formula needs one exposure for all rows.")

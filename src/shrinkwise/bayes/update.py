@@ -34,6 +34,8 @@ def update(observations: Measured | Maxima | Likelihood, prior: Any) -> Posterio
         )
     if isinstance(prior, str) and (prior := prior.lower()) not in NAMES:
         raise InputError(f'The priors with names are "flat" and "jeffreys", not "{prior}".')
+    if isinstance(observations, Measured):
+        observations = _as_prior_reads(observations, prior)
     if isinstance(observations, Likelihood):
         if is_about_hypotheses(observations, prior):
             return weigh_hypotheses(observations, prior)
@@ -53,6 +55,19 @@ def update(observations: Measured | Maxima | Likelihood, prior: Any) -> Posterio
     posterior = _by_quadrature(observations, kernel)
     check_listing(prior, posterior, kernel)
     return posterior
+
+
+def _as_prior_reads(observations: Measured, prior: Any) -> Measured:
+    """Rows in the units of a fitted prior, such as its `per`.
+
+    A prior describes all units, seen or not, so `within` leaves a seen unit's posterior as it is.
+    """
+    if observations.seen and isinstance(prior, str) and prior == "jeffreys":
+        raise InputError("Jeffreys' prior is not known for a table cut off by 'within'. State a prior for all units.")
+    fitted = getattr(prior, "like", None)
+    if isinstance(fitted, Measured) and fitted.kind == observations.kind and fitted.scale.log == observations.scale.log:
+        return observations.conformed(fitted)
+    return observations
 
 
 def _by_quadrature(observations: Measured | Maxima | Likelihood, prior: Kernel) -> Posterior:

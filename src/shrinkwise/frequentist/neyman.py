@@ -108,12 +108,17 @@ def _of_each_row(data: Any, level: float) -> Interval:
     """A row with no information gets the parameter's whole range."""
     if not isinstance(data, Proportions | Counts | Estimates):
         raise InputError('Name a statistic, as in neyman(data, "mean"), or give Proportions, Counts or Estimates.')
+    if data.seen:
+        raise InputError(
+            "Exact limits cannot allow for a table cut off by 'within'. "
+            "Use shrink(), or neyman.from_cdf with the truncated distribution."
+        )
     informative = data.readings.precision > 0
     if isinstance(data, Proportions):
         successes, trials = zero_unless(informative, data.successes, data.trials)
         return binomial_limits(successes, trials, level)
     if isinstance(data, Counts):
-        events, exposure = zero_unless(informative, data.events, data.exposure)
+        events, exposure = zero_unless(informative, data.events, data.exposure / data.per)
         with np.errstate(divide="ignore"):
             return poisson_limits(events, exposure, level)
     value, se = np.where(informative, data.value, 0), np.where(informative, data.se, np.inf)

@@ -44,11 +44,11 @@ def beta_binomial(proportions: Proportions) -> Model:
 
 
 def gamma_poisson(counts: Counts) -> Model:
-    """events ~ Poisson(truth exposure) and truth ~ Gamma(shape weight, rate weight / centre).
+    """events ~ Poisson(truth exposure / per) and truth ~ Gamma(shape weight, rate weight / centre).
 
     The prior on the centre is uniform in centre / (centre + pooled rate), which is wide and free of units.
     """
-    used, events, exposure = _with_data(counts.events, counts.exposure)
+    used, events, exposure = _with_data(counts.events, counts.exposure / counts.per)
     total = events.sum()
     pooled = (total + 0.5) / exposure.sum()
     of_events = _rising_sum(events)

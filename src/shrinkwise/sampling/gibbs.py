@@ -68,8 +68,13 @@ def _as_model(model: Any, start: State | Start | None) -> Model:
         return Model(start if callable(start) else lambda rng: copy.deepcopy(start or {}), model)
     if start is not None:
         raise InputError("'start' goes with a mapping of conditionals. The built-in models choose their own.")
-    if isinstance(model, Measured) and type(model) not in HIERARCHIES:
-        raise InputError(f"There is no built-in model for {model.kind}. Use shrink(), or give your own conditionals.")
+    if isinstance(model, Measured):
+        if type(model) not in HIERARCHIES:
+            raise InputError(
+                f"There is no built-in model for {model.kind}. Use shrink(), or give your own conditionals."
+            )
+        if model.seen:
+            raise InputError("The built-in models cannot allow for a table cut off by 'within'. Use shrink().")
     return HIERARCHIES.get(type(model), incomplete_normal)(model)
 
 

@@ -8,10 +8,16 @@ import numpy as np
 
 from shrinkwise.common.arrays import Array, columns, name_of, numbers, refuse
 from shrinkwise.common.errors import InputError
+from shrinkwise.observations.measured import Observations
 
 
 def named_columns(data: Any) -> dict[str, Array]:
     """The columns of a frame, a mapping, a tuple of columns, or an array with one row an observation."""
+    if isinstance(data, Observations):
+        raise InputError(
+            f"Expected the values of a sample, or a table of them, not {type(data).__name__}. "
+            "For units that are already summarised, use update() or shrink()."
+        )
     if hasattr(data, "columns"):
         data = {name: data[name] for name in data.columns}
     elif isinstance(data, tuple) and data and np.ndim(data[0]) > 0:
