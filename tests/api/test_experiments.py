@@ -35,6 +35,41 @@ def history(tests=200, arms=1, spread=0.08, likeness=0.0, users=10_000, seed=0):
     )
 
 
+def peeked(seed, *, means, tests=400, days=20):
+    """Tests with true lifts of sd 2%, each stopped at its first daily p < 0.05. Means are of skewed orders."""
+    rng = np.random.default_rng(seed)
+    base, daily = (0.5, 600) if means else (0.05, 5000)
+    level = base * np.exp(np.c_[np.zeros(tests), rng.normal(0, 0.02, tests)])
+    sums = squares = wins = rng.binomial(daily, level, (days, tests, 2))
+    if means:
+        orders = rng.standard_exponential(wins.sum())
+        starts = wins.cumsum() - wins.ravel()
+        sums, squares = (np.add.reduceat(orders**power, starts).reshape(wins.shape) for power in (1, 2))
+    users = daily * np.arange(1, days + 1)[:, None, None]
+    mean = sums.cumsum(axis=0) / users
+    variance = squares.cumsum(axis=0) / users - mean**2
+    stop = np.abs(mean[..., 1] - mean[..., 0]) > 1.96 * np.sqrt((variance / users).sum(axis=-1))
+    stop[-1] = True
+    last = stop.argmax(axis=0), np.arange(tests)
+    return pl.DataFrame(
+        {
+            "test": np.arange(2 * tests) // 2,
+            "arm": np.arange(2 * tests) % 2,
+            "wins": wins.cumsum(axis=0)[last].ravel(),
+            "mean": mean[last].ravel(),
+            "sd": np.sqrt(variance[last]).ravel(),
+            "users": np.repeat(daily * (last[0] + 1), 2),
+            "lift": (level - base).ravel(),
+        }
+    )
+
+
+def with_test(frame, wins, users):
+    """With one more test at the end, whose control comes first."""
+    new = pl.DataFrame({"test": -1, "arm": range(len(wins)), "wins": wins, "users": users})
+    return pl.concat([frame, new], how="diagonal_relaxed")
+
+
 def with_means(frame, offset=0.0):
     rate = pl.col("wins") / pl.col("users")
     return frame.with_columns(mean=rate + offset, sd=(rate * (1 - rate)).sqrt())
@@ -103,6 +138,110 @@ def test_the_total_is_honest_where_the_raw_one_is_not():
     assert sum(total.low < truth < total.high for total, truth in zip(totals, truths, strict=True)) >= 8
 
 
+@pytest.mark.parametrize("means", [False, True], ids=["rates", "means"])
+def test_tests_that_stop_when_they_win_are_not_credited_with_their_luck(means):
+    results = [sw.experiments(peeked(seed, means=means), **(MEANS if means else LONG)) for seed in range(12)]
+    tables = [treatments(result) for result in results]
+    rows = pl.concat(tables).with_columns(covered=pl.col("lift").is_between("shrunk_low", "shrunk_high"))
+    won = rows.filter("shrunk_winner")
+    assert won["shrunk_raw"].mean() > 3 * won["lift"].mean()
+    assert won["shrunk"].mean() == pytest.approx(won["lift"].mean(), rel=0.25)
+    assert min(rows["covered"].mean(), won["covered"].mean()) > 0.92
+    totals = [result.totals[None].absolute for result in results]
+    truths = [table.filter("shrunk_winner")["lift"].sum() for table in tables]
+    assert sum(total.low < truth < total.high for total, truth in zip(totals, truths, strict=True)) >= 10
+
+
+def test_a_report_does_not_blame_the_model_for_early_stops(tmp_path):
+    sw.experiments(peeked(0, means=False), **LONG).report(path := tmp_path / "report.html")
+    text = path.read_text("utf-8")
+    assert "does not reproduce" not in text or "stopped early fail it" in text
+
+
+@pytest.mark.parametrize("size_trend", [False, True])
+def test_a_small_test_among_equal_ones_is_pulled_to_the_centre_and_not_past_it(size_trend):
+    rng = np.random.default_rng(0)
+    wins = rng.binomial(40_000, 0.03 * np.exp(np.c_[np.zeros(60), rng.normal(0, 0.05, 60)]))
+    wins = np.r_[wins, wins[:, ::-1]].ravel()  # mirrored, so that the lifts centre on zero
+    frame = pl.DataFrame({"test": np.arange(240) // 2, "arm": np.arange(240) % 2, "wins": wins, "users": 40_000})
+    small = sw.experiments(with_test(frame, [4, 10], 200), size_trend=size_trend, **LONG).table().row(-1, named=True)
+    assert small["shrunk_relative"] == pytest.approx(0.008, abs=0.005)
+    assert small["shrunk_chance_better"] == pytest.approx(0.56, abs=0.03)
+
+
+def test_a_size_trend_is_fitted_only_when_vouched_for():
+    frame = pl.concat([history(150, spread=0.4, users=5000), history(150, spread=0.02, users=200_000, seed=1)])
+    frame = frame.with_columns(test=np.arange(600) // 2)
+    for vouched in (False, True):
+        prior = sw.experiments(frame, size_trend=vouched, **LONG).metrics[None].fit.prior
+        small, large = prior.at(size=[0.12, 0.02]).sd()
+        assert small > 2 * large if vouched else small == pytest.approx(large)
+
+
+@pytest.mark.parametrize("layout", [LONG, MEANS], ids=["rates", "means"])
+@pytest.mark.parametrize("wins", [[0, 1500], [2, 1500], [1500, 0], [1500, 1], [60, 1500], [0, 1500, 1400]], ids=str)
+def test_an_arm_that_failed_to_log_moves_neither_the_prior_nor_the_total(wins, layout):
+    past = with_means(history(40))
+    frame = with_means(with_test(past, wins, 50_000))
+    without, result = sw.experiments(past, **layout), sw.experiments(frame, **layout)
+    assert vars(result.totals[None].relative) == pytest.approx(vars(without.totals[None].relative))
+    for judged in (result, without.judge(frame.tail(len(wins)))):
+        row = judged.table().row(-1, named=True)
+        assert (row["shrunk"], row["shrunk_rank"], row["shrunk_winner"]) == (None, None, False)
+        assert "likely broken arm" in row["shrunk_note"]
+        assert "likely broken arm" in repr(judged)
+
+
+def test_a_mean_of_zero_does_not_turn_the_metric_to_differences():
+    frame = put(with_means(history(40)), "mean", 0, 0.0)
+    result = sw.experiments(frame, **MEANS)
+    assert result.metrics[None].relative
+    assert "likely broken arm" in result.table()["shrunk_note"][1]
+
+
+@pytest.mark.parametrize(
+    ("wins", "users"),
+    [([0, 6], 200), ([0, 12], 400), ([1500, 0], [50_000, 150]), ([1500, 1], [50_000, 1]), ([500, 1500], 50_000)],
+)
+def test_honest_zeros_and_large_lifts_stay(wins, users):
+    row = sw.experiments(with_test(history(40), wins, users), **LONG).table().row(-1, named=True)
+    assert row["shrunk_note"] is None
+    assert row["shrunk_rank"] is not None
+
+
+def test_no_arm_is_called_broken_where_zero_is_usual():
+    frame = history(40)
+    unused = frame.with_columns(wins=pl.col("wins") * pl.col("arm"))
+    signed = with_means(frame, offset=-0.03)
+    assert "broken" not in repr(sw.experiments(unused, **LONG)) + repr(sw.experiments(signed, **MEANS))
+
+
+def test_a_lone_broken_test_gets_its_note(tmp_path):
+    result = sw.experiments({"test": [1, 1], "arm": [0, 1], "wins": [0, 1500], "users": [50_000] * 2}, **LONG)
+    assert "likely broken arm" in repr(result)
+    assert result.table()["shrunk"].null_count() == 2
+    result.report(tmp_path / "report.html")
+    with pytest.raises(sw.InputError, match="no prior to judge by"):
+        result.judge(history(2))
+
+
+@pytest.mark.parametrize("family", ["auto", "conjugate"])
+@pytest.mark.parametrize("tests", [1, 3, 6])
+def test_a_short_history_gives_no_estimate_to_a_row_without_data(tests, family):
+    frame = with_test(history(tests), [300, None], [10_000, None])
+    result = sw.experiments(frame, family=family, **LONG)
+    for judged in (result, result.judge(frame.tail(2))):
+        row = judged.table().tail(1)
+        assert set(row.select(NUMBERS).row(0)) == {None}
+        assert row["shrunk_note"][0] == "missing trials: no estimate from so short a history"
+
+
+def test_a_vague_prior_gives_no_rate_above_one():
+    frame = with_test(history(12, spread=1.0, users=300), [300, None], [1000, None])
+    row = sw.experiments(frame, **LONG).table().row(-1, named=True)
+    assert max(row["shrunk"], row["shrunk_sd"], row["shrunk_high"]) < 0.8
+
+
 def test_tests_of_one_size_and_baseline_are_shrunk_as_theory_says():
     rng = np.random.default_rng(0)
     rates = 0.04 * np.exp(np.c_[np.zeros(1000), rng.normal(0, 0.04, 1000)]).ravel()
@@ -132,9 +271,9 @@ def test_the_likeness_of_treatments_in_a_test_is_learned(likeness):
     assert result.metrics[None].likeness == pytest.approx(likeness, abs=0.1)
 
 
-def test_a_broken_arm_keeps_its_loss_and_leaves_its_siblings_alone():
+def test_a_disastrous_arm_keeps_its_loss_and_leaves_its_siblings_alone():
     frame = history(200, 2, users=100_000, spread=0.03)
-    broken = treatments(sw.experiments(put(frame, "wins", 1, frame["wins"][1] // 10), **LONG))
+    broken = treatments(sw.experiments(put(frame, "wins", 1, frame["wins"][1] // 5), **LONG))
     alone = treatments(sw.experiments(put(frame, "wins", 1, None), **LONG))
     assert broken["shrunk_relative"][0] == pytest.approx(broken["shrunk_raw_relative"][0], abs=0.02)
     assert abs(broken["shrunk"][1] - alone["shrunk"][1]) < 0.5 * alone["shrunk_sd"][1]

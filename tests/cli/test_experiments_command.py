@@ -49,6 +49,13 @@ def test_a_split_can_be_spelled_as_people_do(run, tests, plan, flagged):
     assert notes.str.contains("planned split").sum() == flagged
 
 
+def test_a_size_trend_can_be_vouched_for(run, tests):
+    tests = tests.with_columns(pl.col("orders", "visitors") * (1 + 3 * (np.arange(60) // 20)))
+    plain, trended = (run("experiments", *flag, stdin=piped(tests)).frame["shrunk"] for flag in ([], ["--size-trend"]))
+    np.testing.assert_allclose(trended, sw.experiments(tests, size_trend=True, **LAYOUT).table()["shrunk"])
+    assert not plain.equals(trended)
+
+
 def test_the_screen_shows_leaders_and_the_total(run, tests):
     screen = run("experiments", "--top", 3, stdin=piped(tests), terminal=True).out
     assert screen.count(" / B ") == 3

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 OFF_SPLIT = "arms far from the planned split: check the assignment"
+STOPPING_MISFITS = "The check assumes fixed durations. Tests that were stopped early fail it, and their results hold."
+BROKEN = "a likely broken arm, under a tenth of the other: no estimate, and left out of the prior and the total"
 
 
 class Layout(TypedDict, total=False):
@@ -60,6 +62,7 @@ class Experiments:
     level: float
     lower: frozenset[Hashable]
     """The metrics for which lower is better."""
+    size_trend: bool
 
     @cached_property
     def outcomes(self) -> dict[Hashable, Outcome]:
@@ -105,9 +108,12 @@ class Experiments:
         from shrinkwise.report.experiment_page import experiment_page
 
         arguments = "".join(f", {role}={name!r}" for role, name in self.layout.items())
+        arguments += ", size_trend=True" if self.size_trend else ""
         command = command or f"shrinkwise.experiments(frame{arguments}, level={self.level:g}).report(path)"
-        checks = [(self.metrics[name].history or self.metrics[name]).fit.check() for name in self.outcomes]
-        experiment_page(list(self.outcomes.values()), checks, title, command, list(notes or self.notes)).write(path)
+        verdicts = [
+            outcome.titled(self._verdict(name)) for name, outcome in self.outcomes.items() if outcome.learned_from
+        ]
+        experiment_page(list(self.outcomes.values()), verdicts, title, command, list(notes or self.notes)).write(path)
 
     def __repr__(self) -> str:
         lines = [outcome.titled(" ".join(outcome.finding)) for outcome in self.outcomes.values()]
@@ -117,6 +123,10 @@ class Experiments:
         from shrinkwise.report.experiment_tables import experiment_card
 
         return experiment_card(list(self.outcomes.values()), self.notes)
+
+    def _verdict(self, name: Hashable) -> str:
+        check = (self.metrics[name].history or self.metrics[name]).fit.check()
+        return check.verdict if check or self.size_trend else f"{check.verdict} {STOPPING_MISFITS}"
 
     def _metric_called(self, name: Hashable) -> Hashable:
         if name is None and len(self.metrics) == 1:
@@ -152,7 +162,7 @@ class Experiments:
             prior=metric.fit.prior,
             findings=metric.fit.findings,
             tests=len(np.unique(arms.test[rows][known])),
-            learned_from=int((metric.history or metric).contrasts.known.sum()),
+            learned_from=metric.learned_from,
             sharing=int(metric.shares_controls.sum()),
             likeness=metric.likeness,
             off_split=arms.off_split[rows],
@@ -165,17 +175,22 @@ class Experiments:
     @cached_property
     def _row_notes(self) -> list[tuple[Array, str]]:
         arms, pairs = self.arms, self.arms.pairs
-        silent = pairs.complete.copy()
+        fitted, known, estimated, broken = np.zeros((4, len(arms.rows)), bool)
         for name, rows in _by_metric(arms):
-            silent[rows] &= ~self.metrics[name].contrasts.known if name in self.metrics else True
+            if metric := self.metrics.get(name):
+                fitted[rows] = True
+                known[rows] = metric.contrasts.known
+                estimated[rows] = metric.estimated
+                broken[rows] = metric.pairs.broken
+        silent = pairs.complete & ~known
         faults = [
             *pairs.treatment.faults(),
             *((mask & pairs.treatment.usable, f"{fault} in the control") for mask, fault in pairs.control.faults()),
             (silent, "one outcome throughout its test" if pairs.treatment.binary else "a mean that has no ratio"),
         ]
-        fitted = np.isin(arms.rows, np.concatenate([outcome.rows for outcome in self.outcomes.values()]))
-        noted = [(mask & fitted, f"{fault}: given the prior") for mask, fault in faults]
-        noted += [(~fitted, "no usable test of its metric"), (arms.off_split, OFF_SPLIT)]
+        fates = {"given the prior": estimated, "no estimate from so short a history": fitted & ~estimated & ~broken}
+        noted = [(mask & rows, f"{fault}: {fate}") for mask, fault in faults for fate, rows in fates.items()]
+        noted += [(broken, BROKEN), (~fitted, "no usable test of its metric"), (arms.off_split, OFF_SPLIT)]
         placed = [(np.bincount(arms.rows[mask], minlength=arms.length) > 0, note) for mask, note in noted]
         return [(mask, note) for mask, note in [*arms.skipped, *placed] if mask.any()]
 
@@ -187,6 +202,7 @@ def experiments(
     lower_is_better: bool | Collection[Hashable] = False,
     scale: Literal["relative", "absolute"] | None = None,
     family: str | families.Family = "auto",
+    size_trend: bool = False,
     **layout: Unpack[Layout],
 ) -> Experiments:
     """Learn from a history of A/B tests how large true lifts are, and shrink each treatment's lift accordingly.
@@ -202,19 +218,21 @@ def experiments(
 
     lower_is_better: True, or the metrics for which it holds.
     scale: whether log ratios or differences are shrunk. By default ratios, unless means reach or near zero.
+    size_trend: whether the prior moves with a test's size. True vouches that every test's duration was fixed in
+        advance. Without it the results hold under any stopping rule, since the rule does not enter the likelihood.
     """
     if scale not in (None, "relative", "absolute"):
         raise InputError(f"'scale' must be relative or absolute, not {scale!r}.")
     level, layout = check_level(level), _checked(layout)
+    relative = None if scale is None else scale == "relative"
     arms, metrics = read_arms(frame, layout), {}
     for name, rows in _by_metric(arms):
-        pairs = arms.pairs.take(rows)
-        if metric := Metric.learn(pairs, family, relative=pairs.suit_ratios if scale is None else scale == "relative"):
+        if metric := Metric.learn(arms.pairs.take(rows), family, relative=relative, size_trend=bool(size_trend)):
             metrics[name] = metric
     if not metrics:
         treatments = plural(len(arms.rows), "treatment")
         raise InputError(f"Of {treatments}, none can be compared with its control. Are these the right columns?")
-    return Experiments(frame, layout, arms, metrics, level, _lower_metrics(lower_is_better, metrics))
+    return Experiments(frame, layout, arms, metrics, level, _lower_metrics(lower_is_better, metrics), bool(size_trend))
 
 
 def _checked(layout: Mapping[str, Any]) -> Any:

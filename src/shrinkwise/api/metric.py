@@ -8,6 +8,7 @@ import numpy as np
 from shrinkwise.api.fit import Fit
 from shrinkwise.api.shrink import shrink
 from shrinkwise.common.arrays import Array
+from shrinkwise.common.errors import InputError
 from shrinkwise.distributions.mixture_posterior import MixturePosterior
 from shrinkwise.empirical.auto.average import FEWEST_ROWS
 from shrinkwise.empirical.experiments.contrasts import Contrasts, Pairs
@@ -18,7 +19,8 @@ from shrinkwise.families import Family
 from shrinkwise.observations.estimates import Estimates
 
 _TWO_SDS = [[0.02275], [0.5], [0.97725]]  # quantiles
-_SIZES_DIFFER = 0.2  # sd of log se
+_SIZES_DIFFER = 0.5  # in log se, from the 10th to the 90th percentile
+_FEWEST_TO_STAND_ALONE = 10  # treatments; with fewer, the tails of the prior are a guess, and rule its mean lift
 _OUTLYING = 2.5  # spreads from the centre
 _NARROWEST = 1e-4  # a working spread, in standard errors
 
@@ -35,21 +37,43 @@ class Metric:
     """Where the prior was learned, if not from these pairs."""
 
     @classmethod
-    def learn(cls, pairs: Pairs, family: str | Family, *, relative: bool) -> "Metric | None":
-        """None if no pair says anything."""
+    def learn(cls, pairs: Pairs, family: str | Family, *, relative: bool | None, size_trend: bool) -> "Metric | None":
+        """None if no pair says anything. Without `relative`, ratios are taken if they suit the metric."""
+        pairs = pairs.screened()
+        relative = pairs.suit_ratios if relative is None else relative
         contrasts = Contrasts.of(pairs, relative=relative)
-        if not contrasts.known.any():
+        if size_trend and contrasts.known.any():
+            # Among tests of one size, an se varies only with the outcome, and a trend in it would be an artefact.
+            size_trend = bool(np.ptp(np.nanquantile(np.log(contrasts.se), [0.1, 0.9])) > _SIZES_DIFFER)
+        if contrasts.known.any():
+            fit = shrink(contrasts.estimates, family, size_trend=size_trend, moderate=False)
+        elif pairs.broken.any():  # no row will show this prior, which only carries the rows to their notes
+            fit = shrink(Estimates(0, 1), size_trend=False).apply(contrasts.estimates)
+        else:
             return None
-        # Among tests of one size, an se varies only with the outcome, and a trend in it would be an artefact.
-        size_trend = None if np.nanstd(np.log(contrasts.se)) > _SIZES_DIFFER else False
-        return cls(
-            pairs, contrasts, relative, shrink(contrasts.estimates, family, size_trend=size_trend, moderate=False)
-        )
+        return cls(pairs, contrasts, relative, fit)
 
     def judge(self, pairs: Pairs) -> "Metric":
         """Other pairs under the same prior."""
+        history = self.history or self
+        if not history.learned_from:
+            raise InputError("Every test of the history has a likely broken arm, so it has no prior to judge by.")
+        pairs = pairs.screened(history.pairs)
         contrasts = Contrasts.of(pairs, relative=self.relative)
-        return Metric(pairs, contrasts, self.relative, self.fit.apply(contrasts.estimates), self.history or self)
+        return Metric(pairs, contrasts, self.relative, self.fit.apply(contrasts.estimates), history)
+
+    @property
+    def learned_from(self) -> int:
+        """How many treatments the prior rests on."""
+        return int((self.history or self).contrasts.known.sum())
+
+    @cached_property
+    def estimated(self) -> Array:
+        """The treatments that get a lift: from their own data, or from a prior that was really learned.
+
+        A broken pair gets none. The prior would hide a treatment that did wreck the metric.
+        """
+        return self.contrasts.known | (~self.pairs.broken & (self.learned_from >= _FEWEST_TO_STAND_ALONE))
 
     @cached_property
     def shares_controls(self) -> Array:
@@ -74,7 +98,8 @@ class Metric:
         return Ratios.of(self.pairs, self.posterior.mean()) if self.relative else Differences.of(self.pairs)
 
     def columns(self, level: float, *, lower_is_better: bool) -> dict[str, Array]:
-        return lift_columns(self.posterior, self.scale, level=level, lower_is_better=lower_is_better)
+        columns = lift_columns(self.posterior, self.scale, level=level, lower_is_better=lower_is_better)
+        return {name: np.where(self.estimated, column, np.nan) for name, column in columns.items()}
 
     def total(self, winners: Array, test: Array, lift: Array, sd: Array, level: float) -> Total:
         """The gain of the `winners`, given every treatment's test and its absolute lift with the sd of that."""
@@ -119,4 +144,4 @@ class Metric:
 
     @cached_property
     def _doubt(self) -> Array:
-        return self._leverage.doubt() if self.contrasts.known.sum() >= FEWEST_ROWS else np.zeros(2)
+        return self._leverage.doubt() if self.learned_from >= FEWEST_ROWS else np.zeros(2)

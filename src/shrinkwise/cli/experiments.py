@@ -28,6 +28,9 @@ def experiments(
         Literal["relative", "absolute"] | None, prior("Shrink ratios or differences. By default ratios, if they exist.")
     ] = None,
     family: Annotated[Family, prior("The family of priors, as for the other commands.", metavar="NAME")] = "auto",
+    size_trend: Annotated[
+        bool, prior("Let the prior move with a test's size. Only if every duration was fixed in advance.")
+    ] = False,
     output: Output = None,
     report: Report = None,
     level: Annotated[float, writing("The level of the intervals.", metavar="L")] = 0.95,
@@ -47,7 +50,7 @@ def experiments(
         step(f"Learning from {plural(len(tests.frame), 'row')}")
         with option_errors(tests.table):
             options: dict[str, Any] = {"level": level, "lower_is_better": lower_for or lower_is_better, "scale": scale}
-            result = sw.experiments(tests.frame, family=family, **options, **tests.layout)
+            result = sw.experiments(tests.frame, family=family, size_trend=size_trend, **options, **tests.layout)
         notes = []
         if history:
             notes = [

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from shrinkwise.common.wording import one_line, plural
-from shrinkwise.empirical.check import Check
 from shrinkwise.empirical.experiments.summary import Outcome
 from shrinkwise.report.experiment_plots import draw_lifts, draw_total
 from shrinkwise.report.experiment_tables import treatment_listing
@@ -27,7 +26,7 @@ METHOD = (
 
 
 def experiment_page(
-    outcomes: Sequence[Outcome], checks: Sequence[Check], title: str | None, command: str, notes: Sequence[str]
+    outcomes: Sequence[Outcome], verdicts: Sequence[str], title: str | None, command: str, notes: Sequence[str]
 ) -> Page:
     treatments = plural(sum(len(outcome.rows) for outcome in outcomes), "comparison")
     subtitle = f"{treatments} with a control"
@@ -38,7 +37,6 @@ def experiment_page(
         for place, outcome in enumerate(outcomes)
         if outcome.tests
     ]
-    verdicts = [o.titled(check.verdict) for o, check in zip(outcomes, checks, strict=True)]
     sections += [Section("Checks and notes", items=[*verdicts, *notes]), Section("Method", METHOD, code=command)]
     return Page(title or "A/B tests", subtitle, [o.titled(" ".join(o.finding)) for o in outcomes], sections)
 

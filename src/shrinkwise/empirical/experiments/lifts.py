@@ -50,6 +50,8 @@ class Ratios:
     others: Array
     total_noise: Array
     """The relative sd of `total`."""
+    highest: float
+    """The most that an arm's mean can be."""
 
     @classmethod
     def of(cls, pairs: Pairs, shrunk: Array) -> "Ratios":
@@ -59,11 +61,14 @@ class Ratios:
         total = np.where((control.count > 0) & (pairs.total > 0), pairs.total, np.nan)
         variance = control.variance * control.count + pairs.over_group(treatment.variance * treatment.count)
         others = control.count + (pairs.over_group(weighted) - weighted)
-        return cls(total, own, others, np.nan_to_num(np.sqrt(variance) / total))
+        return cls(total, own, others, np.nan_to_num(np.sqrt(variance) / total), 1 if control.binary else np.inf)
 
     def absolute(self, contrast: Array, rows: Rows = _EVERY) -> Array:
         ratio = _ratio(contrast)
-        return self.total[rows] * ((ratio - 1) / (self.others[rows] + self.own[rows] * ratio))
+        baseline = self.total[rows] / (self.others[rows] + self.own[rows] * ratio)
+        lift = baseline * (ratio - 1)
+        # Only a treatment without data needs the cap: any other is held in by the total.
+        return np.where(self.own[rows] > 0, lift, np.minimum(lift, self.highest - baseline))
 
     def relative(self, contrast: Array) -> Array:
         return _ratio(contrast) - 1

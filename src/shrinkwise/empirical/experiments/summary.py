@@ -94,6 +94,8 @@ class Outcome:
     @property
     def finding(self) -> list[str]:
         """What the winners gained, and what the history says of lifts in general."""
+        if not self.tests:
+            return ["No treatment can be compared with its control."]
         return [*self._on_each(), *self._on_winners(), *self._on_history()]
 
     @property
@@ -149,4 +151,5 @@ class Outcome:
         ends = self.prior.quantile([[0.1], [0.9]])[:, 0]
         low, high = (self.shown(end, 2) for end in (np.expm1(ends) if self.relative else ends))
         history = plural(self.learned_from, "treatment")
-        yield f"Judging by {history}, 8 in 10 true lifts lie between {low} and {high} in a test of typical size."
+        where = " in a test of typical size" if self.prior.pooled.ensemble.has_trend else ""
+        yield f"Judging by {history}, 8 in 10 true lifts lie between {low} and {high}{where}."
