@@ -5,7 +5,7 @@
 The loss is the mean binomial or Poisson deviance of the later outcomes. For means it is the squared error, weighted by
 the later size up to 20. Every method is told the later overall level, since a change in it would reward a bias.
 Coverage is that of 90% predictive intervals, which allow for noise but not for drift in a unit's true value.
-Exits with 1 if the default's loss is more than 1.03 times the conjugate prior's on any table.
+The ratio of the losses comes with its standard error over the units. Exits with 1 if it is over 1.03 on any table.
 """
 
 import sys
@@ -36,10 +36,10 @@ class Binomial:
             return values
         return special.expit(special.logit(values) + optimize.brentq(surplus, -30, 30))
 
-    def loss(self, chance):
+    def losses(self, chance):
         successes = special.kl_div(self.later, self.trials * chance)
         failures = special.kl_div(self.trials - self.later, self.trials * (1 - chance))
-        return 2 * (successes + failures).mean()
+        return 2 * (successes + failures)
 
     def draw(self, chance, rng):
         return rng.binomial(self.trials.astype(int), chance)
@@ -55,8 +55,8 @@ class Poisson:
     def relevel(self, values, estimates):
         return values * self.later.sum() / (self.exposure @ estimates)
 
-    def loss(self, rate):
-        return 2 * special.kl_div(self.later, self.exposure * rate).mean()
+    def losses(self, rate):
+        return 2 * special.kl_div(self.later, self.exposure * rate)
 
     def draw(self, rate, rng):
         return rng.poisson(self.exposure * rate)
@@ -73,8 +73,8 @@ class Normal:
     def relevel(self, values, estimates):
         return values + np.average(self.later - estimates, weights=self.weights)
 
-    def loss(self, mean):
-        return np.average((self.later - mean) ** 2, weights=self.weights)
+    def losses(self, mean):
+        return (self.later - mean) ** 2 * self.weights / self.weights.mean()
 
     def draw(self, mean, rng):
         return rng.normal(mean, self.se)
@@ -89,11 +89,11 @@ def held_out(table):
     return scored, NOISES[type(table.observations)](table, scored)
 
 
-def loss(table, estimates):
-    """The loss of one estimate for each fitted unit, after all are moved to the later overall level."""
+def losses(table, estimates):
+    """Each scored unit's loss, from one estimate for each fitted unit, all moved to the later overall level."""
     scored, noise = held_out(table)
     estimates = np.asarray(estimates, dtype=float)[scored]
-    return float(noise.loss(noise.relevel(estimates, estimates)))
+    return noise.losses(noise.relevel(estimates, estimates))
 
 
 def coverage(table, posterior, level=0.9):
@@ -117,10 +117,11 @@ def study(name):
     table = TABLES[name]()
     default = sw.shrink(table.observations).posterior
     conjugate = sw.shrink(table.observations, "conjugate", size_trend=False).posterior
-    losses = [loss(table, estimates) for estimates in (default.mean(), conjugate.mean(), table.raw)]
-    ratio = losses[0] / losses[1]
+    ours, theirs, raw = (losses(table, each) for each in (default.mean(), conjugate.mean(), table.raw))
+    ratio = ours.mean() / theirs.mean()
+    se = np.std(ours - ratio * theirs) / np.sqrt(len(ours)) / theirs.mean()
     missed = not ratio <= WORST_RATIO
-    figures = [f"{each:#.4g}" if each < 1000 else f"{each:,.0f}" for each in losses]
+    figures = [f"{each:#.4g}" if each < 1000 else f"{each:,.0f}" for each in map(np.mean, (ours, theirs, raw))]
     cells = [
         name,
         type(table.observations).__name__,
@@ -128,8 +129,8 @@ def study(name):
         f"{np.count_nonzero(table.later_size):,}",
         table.truth,
         *figures[:2],
-        f"{ratio:.3f}" + " **missed**" * missed,
-        figures[2] if np.isfinite(losses[2]) else "",
+        f"{ratio:.3f} ± {se:.3f}" + " **missed**" * missed,
+        figures[2] if np.isfinite(raw).all() else "",
         *(f"{coverage(table, posterior):.0%}" for posterior in (default, conjugate)),
     ]
     print("|", " | ".join(cells), "|", flush=True)

@@ -1,7 +1,7 @@
 """The families of priors that `shrink` can learn. Pass a name, or one of these objects."""
 
 from shrinkwise.common.errors import InputError
-from shrinkwise.empirical.auto.average import Auto
+from shrinkwise.empirical.auto.default import Auto
 from shrinkwise.empirical.family import Family
 from shrinkwise.empirical.named.conjugate import Conjugate, Moments
 from shrinkwise.empirical.named.log_spline import LogSpline

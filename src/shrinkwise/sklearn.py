@@ -14,6 +14,8 @@ from shrinkwise import families
 from shrinkwise.api.shrink import shrink
 from shrinkwise.common.arrays import Array, refuse
 from shrinkwise.common.errors import InputError
+from shrinkwise.empirical.cells import Cells
+from shrinkwise.empirical.hedging import trend_share
 from shrinkwise.observations.estimates import Estimates
 from shrinkwise.observations.measured import Measured
 from shrinkwise.observations.proportions import Proportions
@@ -33,7 +35,8 @@ class ShrinkageEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     target_type: "continuous", "binary" or "multiclass", which gives a column for each class. "auto" takes a target
         of floats as continuous unless it has two values, and others as classes.
     family: as for `shrink`. The default predicts about as well as "auto", and is quicker.
-    size_trend: whether the prior moves with how common a category is. By default it does, given 50 categories.
+    size_trend: whether the prior moves with how common a category is. True vouches that how common it is does not
+        depend on its targets. By default, given 50 categories, as much of a trend is taken as is safe if it does.
     cv: the number of folds, which are stratified for classes; or a splitter or splits that test each row once.
 
     After fitting, `categories_` holds each feature's categories, and `encodings_` an array for each feature of
@@ -152,10 +155,13 @@ class ShrinkageEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return self._means(Estimates(means, se))
 
     def _means(self, levels: Measured) -> Array:
-        family, trend = families.resolve(self.family), self.size_trend
-        if trend is None and not family.averages:
-            trend = int(np.count_nonzero(levels.readings.precision)) >= FEWEST_FOR_TREND
-        return shrink(levels, family, size_trend=trend).posterior.mean()
+        family, seen = families.resolve(self.family), np.flatnonzero(levels.readings.precision)
+        plain = shrink(levels, family, size_trend=self.size_trend).posterior.moments
+        if self.size_trend is not None or family.averages or len(seen) < FEWEST_FOR_TREND:
+            return plain[0]
+        trended = shrink(levels, family, size_trend=True).posterior.moments
+        share = trend_share(plain[:, seen], trended[:, seen], Cells.of_rows(levels.readings.take(seen)))
+        return plain[0] + share * (trended[0] - plain[0])
 
 
 def _encoded(codes: Array, encodings: list[Array]) -> Array:

@@ -64,8 +64,10 @@ def test_the_three_forms_of_ratings_agree():
 )
 def test_the_score_is_the_weighted_rating(largest, prior_votes, m):
     mean, votes = np.linspace(2, 9, 50), np.array([100] * 49 + [largest])
-    table = sw.shrink(sw.Ratings(mean, votes, prior_votes=prior_votes)).table()
-    assert table["shrunk_score"].to_numpy() == pytest.approx((mean * votes + mean.mean() * m) / (votes + m))
+    fit = sw.shrink(sw.Ratings(mean, votes, prior_votes=prior_votes))
+    if prior_votes is None:  # an item below the average is pulled up no further than the fitted prior would pull it
+        m = np.where(mean < mean.mean(), fit.prior.weight, m)
+    assert fit.table()["shrunk_score"].to_numpy() == pytest.approx((mean * votes + mean.mean() * m) / (votes + m))
 
 
 def test_new_ratings_are_read_on_the_fitted_scale():

@@ -23,6 +23,7 @@ OPTIONS = {
     # The rows without the option, the rows with it, and what it does to an answer.
     "per": (COUNTS, sw.Counts(EVENTS, 20_000, per=1e5), lambda answer: 1e5 * answer),
     "within": (COUNTS, sw.Counts(EVENTS, 20_000, within=(1, EVENTS.max())), CHANGED),
+    "cut successes": (sw.Proportions(EVENTS, 60), sw.Proportions(EVENTS, 60, within=(1, EVENTS.max())), CHANGED),
     "df": (ESTIMATES, sw.Estimates(VALUE, 1, df=2), CHANGED),
     "ratios": (ESTIMATES, sw.Estimates.from_limits(*np.exp([VALUE, VALUE - REACH, VALUE + REACH])), np.exp),
     "bounds": (RATINGS, sw.Ratings(STARS, 2, bounds=(0, 10), vote_sd=1), CHANGED),
@@ -46,15 +47,16 @@ ENTRIES = {
     "local_fdr": lambda rows: local_fdr_of(fitted(rows), "theoretical")[0],
 }
 REFUSED = {
-    "jeffreys": {"within"},
-    "neyman": {"within", "bounds", "vote_sd"},
-    "gibbs": {"within", "bounds", "vote_sd"},
+    "jeffreys": {"within", "cut successes"},
+    "neyman": {"within", "cut successes", "bounds", "vote_sd"},
+    "gibbs": {"within", "cut successes", "bounds", "vote_sd"},
     "robbins": OPTIONS.keys() - {"per"},
     "tweedie": OPTIONS.keys() - {"df"},
     "local_fdr": OPTIONS.keys() - {"df", "ratios"},
 }
 UNMOVED = {
     ("flat", "within"),  # the prior is that of all units
+    ("flat", "cut successes"),
     ("gibbs", "ratios"),  # the draws are of the logs, as its note says
     ("local_fdr", "ratios"),  # a chance has no scale
 }

@@ -209,3 +209,20 @@ def test_kidney_cancer_keeps_its_ids(run, data):
     result = run("counts", data / "kidney_cancer.csv", *options.split())
     assert (len(result.frame), result.out.splitlines()[1][:6]) == (3110, "01001,")
     assert 4 < result.frame["shrunk"].median() < 6
+
+
+def test_a_fallback_is_the_first_note(run):
+    values = np.random.default_rng(0).normal(15, 0.5, 200)
+    table = "\n".join(["name,estimate,se", *(f"h{place},{value},1.2" for place, value in enumerate(values))])
+    notes = run("estimates", "-", stdin=table.encode()).err
+    assert notes.index("does not fit") < notes.index("'estimate'")
+
+
+@pytest.mark.parametrize(("command", "size"), [("counts", "exposure"), ("proportions", "trials")])
+def test_a_cut_is_named_with_the_option_that_denies_it(run, command, size):
+    rng = np.random.default_rng(0)
+    sizes = np.ceil(rng.lognormal(5, 1, 800)).astype(int)
+    found = rng.binomial(sizes, rng.beta(5, 95, 800))
+    frame = pl.DataFrame({"events" if command == "counts" else "successes": found, size: sizes}).filter(found >= 10)
+    assert "--within" in run(command, "-", stdin=frame.write_csv().encode()).err
+    assert "cut off" not in run(command, "-", "--within", 0, "inf", stdin=frame.write_csv().encode()).err

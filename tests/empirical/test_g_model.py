@@ -112,7 +112,7 @@ def test_truncated_rows_are_shrunk_as_if_the_zeros_had_been_seen(family, spread)
         for means in (
             sw.shrink(sw.Counts(events, exposure), family).posterior.mean()[seen],
             sw.shrink(sw.Counts(events[seen], exposure[seen], within=(1, None)), family).posterior.mean(),
-            sw.shrink(sw.Counts(events[seen], exposure[seen]), family).posterior.mean(),
+            sw.shrink(sw.Counts(events[seen], exposure[seen], within=(0, None)), family).posterior.mean(),
         )
     )
     assert cut < 1.05 * whole < ignored

@@ -42,10 +42,11 @@ def test_the_finding_comes_first_and_agrees_with_the_table(report):
 
 
 def test_caveats_open_the_report_and_its_code_reproduces_it(report, tmp_path):
-    text = report(sw.shrink(SCHOOLS), level=0.8)
+    alike = sw.Estimates(np.random.default_rng(0).normal(size=300), 1)
+    text = report(sw.shrink(alike), level=0.8)
     assert text.index("No real differences") < text.index("leads")
     code = text[text.index("import shrinkwise") : text.index("Made with")].strip()
-    exec(code, {"value": SCHOOLS.value, "se": SCHOOLS.se, "path": tmp_path / "again.html"})
+    exec(code, {"value": alike.value, "se": alike.se, "path": tmp_path / "again.html"})
     assert (tmp_path / "again.html").read_bytes() == (tmp_path / "report.html").read_bytes()
 
 

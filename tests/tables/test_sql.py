@@ -72,6 +72,29 @@ def test_it_matches_predict(database, kind, family, conditional):
         database.check(fit, new, applied.score, score=True)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_rounding_counts_as_in_python(database, kind):
+    rng = np.random.default_rng(0)
+    size = np.ceil(rng.lognormal(9, 2, 300))
+    rate = (rng.binomial(size.astype(int), rng.beta(20, 60, 300)) / size).round(2)
+    two = {"estimates": (rate, 0.4 / np.sqrt(size)), "ratings": (rate, size)}.get(kind, ((rate * size).round(), size))
+    frame = pl.DataFrame(dict(zip(KINDS[kind].columns, two, strict=True)))
+    fit = sw.shrink(observed(kind, frame))
+    assert fit.prior.rounding == 0.01
+    database.check(fit, frame.head(30), fit.posterior.mean()[:30])
+
+
+@pytest.mark.parametrize("with_df", [False, True])
+def test_errors_that_follow_their_values_are_read_as_in_python(database, with_df):
+    rng = np.random.default_rng(0)
+    samples = [rng.exponential(mean, rng.integers(10, 80)) for mean in rng.gamma(20, 2, 400)]
+    rows = [(each.mean(), each.std(ddof=1) / len(each) ** 0.5, len(each) - 1.0) for each in samples]
+    frame = pl.DataFrame(rows, schema=["value", "se", "df"], orient="row")
+    fit = sw.shrink(sw.Estimates(frame["value"], frame["se"], frame["df"] if with_df else None))
+    assert fit.prior.moderation.follows_values
+    database.check(fit, frame.head(30), fit.posterior.mean()[:30])
+
+
 def test_a_beta_prior_gives_the_textbook_formula(database):
     fit = fitted("proportions", "conjugate")
     mean, weight = fit.prior.mean()[0], fit.prior.weight

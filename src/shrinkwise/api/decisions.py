@@ -9,12 +9,12 @@ from shrinkwise.common.arrays import Array, ArrayLike
 from shrinkwise.distributions.mixture import Mixture
 from shrinkwise.distributions.mixture_posterior import MixturePosterior, StoredMixture
 from shrinkwise.distributions.normals import Normals
-from shrinkwise.empirical.model import Table
+from shrinkwise.empirical.model import Score, Table
 from shrinkwise.empirical.prior import Prior
 from shrinkwise.observations.measured import Measured, Scale
 from shrinkwise.observations.ratings import Ratings
 from shrinkwise.selection.ranks import Ranks
-from shrinkwise.selection.signs import Signs, signs
+from shrinkwise.selection.signs import Signs, Spikes
 
 
 class Decisions(ABC):
@@ -23,14 +23,32 @@ class Decisions(ABC):
     prior: Prior
     observations: Measured
     rows: Table
+    spikes: Spikes
 
     @property
     @abstractmethod
     def posterior(self) -> MixturePosterior: ...
 
     @property
-    @abstractmethod
-    def score(self) -> Array | None: ...
+    def score(self) -> Array | None:
+        """For ratings, the figure that orders the rows, best first."""
+        return self.scores(lower_is_better=False)
+
+    def scores(self, *, lower_is_better: bool) -> Array | None:
+        """For ratings, the weighted rating that orders the rows in this direction."""
+        return self._weighted_ratings(lower_is_better)[0] if isinstance(self.observations, Ratings) else None
+
+    def _weighted_ratings(self, lower_is_better: bool) -> Array:
+        """Each row's weighted rating, and the votes that it adds, stacked."""
+        ratings = self.observations
+        assert isinstance(ratings, Ratings)
+        found, votes = np.empty((2, len(ratings))), ratings.size_at(ratings.readings.precision)
+        for rows, model, part in self.prior.split(self.rows):
+            score = model.score_for(part)
+            score = score if ratings.prior_votes is None else Score(score.centre, ratings.prior_votes)
+            added = score.added(part.readings.raw, lower_is_better=lower_is_better)
+            found[:, rows] = score(part.readings.raw, votes[rows], added), added
+        return found
 
     def chance_above(self, threshold: ArrayLike) -> Array:
         """Each row's posterior chance that its true value exceeds `threshold`."""
@@ -41,7 +59,7 @@ class Decisions(ABC):
 
         The null is by default 0 for estimates and 1 for ratios; the other kinds of data need it stated.
         """
-        return signs(self.prior.like, self.rows, null)
+        return self.spikes.signs(self.prior, self.rows, null)
 
     def discoveries(self, error_rate: float = 0.1, *, null: float | None = None) -> Array:
         """A mask of the largest list of rows in which the expected share of nulls and wrong signs is `error_rate`."""
@@ -49,16 +67,15 @@ class Decisions(ABC):
 
     def ranks(self, *, lower_is_better: bool = False) -> Ranks:
         """The ranks of the true values within each group, with their uncertainty."""
-        return Ranks(self._ordering_posterior(), self.rows, lower_is_better)
+        return Ranks(self._ordering_posterior(lower_is_better), self.rows, lower_is_better)
 
-    def _ordering_posterior(self) -> MixturePosterior:
+    def _ordering_posterior(self, lower_is_better: bool) -> MixturePosterior:
         """Ratios are ranked by their logs, and ratings under the prior that gives their score."""
         if isinstance(ratings := self.observations, Ratings):
-            added = np.empty(len(ratings))
-            for rows, model, part in self.prior.split(self.rows):
-                added[rows] = model.score_for(part).votes if ratings.prior_votes is None else ratings.prior_votes
+            score, added = self._weighted_ratings(lower_is_better)
             precision = np.maximum(ratings.readings.precision + ratings.precision_at(added), 1e-100)
-            return StoredMixture(Mixture.single(Normals(np.asarray(self.score)[None], 1 / precision[None])))
+            variance = 1 / precision + (self.prior.rounding * ratings.readings.precision / precision) ** 2 / 12
+            return StoredMixture(Mixture.single(Normals(score[None], variance[None])))
         if not self.prior.like.scale.log:
             return self.posterior
         logs = self.prior.like.replaced(scale=Scale())

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from shrinkwise.common.files import PathLike
 from shrinkwise.empirical.prior import Prior
+from shrinkwise.selection.signs import Spikes
 
 if TYPE_CHECKING:
     from shrinkwise.tables.sql.statement import Statement
@@ -15,13 +16,19 @@ class Deployment:
 
     prior: Prior
     findings: tuple[str, ...]
+    spikes: Spikes
     predict: Callable[..., Any]
 
     def save(self, path: PathLike) -> None:
-        """Write the prior, and none of the rows, as JSON. `shrinkwise.load` reads it."""
+        """Write the prior, and none of the rows, as JSON. `shrinkwise.load` reads it.
+
+        With it go the spike priors behind `signs`: for the usual null of estimates, and for any that was asked about.
+        """
         from shrinkwise.api.saving import save
 
-        save(self.prior, self.findings, path)
+        if self.spikes.fitted is not None and self.prior.like.kind == "estimates":
+            self.spikes.at(self.prior, 0.0)
+        save(self.prior, self.findings, list(self.spikes.known.values()), path)
 
     def to_sql(
         self,

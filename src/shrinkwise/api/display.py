@@ -84,7 +84,9 @@ class Display:
             rows = plural(len(observed), "row")
             raise InputError(f"'labels' has shape {labels.shape}, but should be a column that names the fit's {rows}.")
         shown = labels, check_level(level), lower_is_better, size_name or observed.size_name
-        return View(fit.prior, observed, fit.rows, fit.posterior, fit.score, *shown)
+        return View(
+            fit.prior, observed, fit.rows, fit.posterior, fit.scores(lower_is_better=lower_is_better), *shown, fit.check
+        )
 
 
 def _call(view: "View") -> str:

@@ -1,7 +1,7 @@
 """The result of `shrink`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -20,7 +20,7 @@ from shrinkwise.empirical.prior import Prior
 from shrinkwise.empirical.row_notes import row_notes, tally_notes
 from shrinkwise.empirical.truncation import log_chance_seen
 from shrinkwise.observations.measured import Measured
-from shrinkwise.observations.ratings import Ratings
+from shrinkwise.selection.signs import Spikes
 from shrinkwise.tables.partitions.description import Partitioned
 
 
@@ -33,12 +33,13 @@ class Fit(Decisions, Deployment, Display):
     rows: Table
     findings: tuple[str, ...] = field(default=())
     """The notes that concern the prior rather than single rows."""
+    spikes: Spikes = field(default_factory=Spikes)
 
     @staticmethod
-    def without_rows(prior: Prior, findings: Sequence[str] = ()) -> "Fit":
+    def without_rows(prior: Prior, findings: Sequence[str] = (), spikes: Spikes | None = None) -> "Fit":
         """A prior alone, ready for new rows."""
         conditions = prior.conditions({name: [] for name in prior.covariates}, None, 0)
-        return Fit(prior, prior.like, Table(prior.like.readings, *conditions), tuple(findings))
+        return Fit(prior, prior.like, Table(prior.like.readings, *conditions), tuple(findings), spikes or Spikes())
 
     @cached_property
     def posterior(self) -> MixturePosterior:
@@ -66,18 +67,6 @@ class Fit(Decisions, Deployment, Display):
         """What a user should know about this fit, in plain sentences."""
         return [*self.findings, *tally_notes(self.row_notes)]
 
-    @cached_property
-    def score(self) -> Array | None:
-        """For ratings, the weighted rating that orders the rows."""
-        if not isinstance(ratings := self.observations, Ratings):
-            return None
-        scores, votes = np.empty(len(ratings)), ratings.size_at(ratings.readings.precision)
-        for rows, model, part in self.prior.split(self.rows):
-            score = model.score_for(part)
-            score = score if ratings.prior_votes is None else replace(score, votes=ratings.prior_votes)
-            scores[rows] = score(part.readings.raw, votes[rows])
-        return scores
-
     def apply(self, observations: Measured, *, covariates: Any = None, by: ArrayLike = None) -> "Fit":
         """Other rows under the same prior, with their own table, ranks and notes. They may be `Partitioned`."""
         if isinstance(observations, Partitioned):
@@ -88,11 +77,8 @@ class Fit(Decisions, Deployment, Display):
         if check_observations(observations).kind != like.kind:
             raise InputError(f"The prior is for {like.kind}, but these rows are {observations.kind}.")
         observations = observations.conformed(like)
-        covariates, groups = self.prior.conditions(covariates, by, len(observations))
-        if self.prior.moderation:
-            observations = self.prior.moderation(observations, groups)
-        rows = Table(observations.readings, covariates, groups)
-        return Fit(self.prior, observations, self.prior.sized(rows, observations.size))
+        conditions = self.prior.conditions(covariates, by, len(observations))
+        return Fit(self.prior, *self.prior.rows(observations, *conditions), spikes=self.spikes)
 
     def predict(self, new_observations: Measured, *, covariates: Any = None, by: ArrayLike = None) -> MixturePosterior:
         """The posterior of other rows under the same prior. Its `notes` tell of unseen groups and the like."""
@@ -102,8 +88,8 @@ class Fit(Decisions, Deployment, Display):
         return posterior
 
     def check(self) -> Check:
-        """Whether rows simulated from the fitted model look like the real ones, overall and by size."""
-        return check(self.prior, self.rows)
+        """Whether the model fits well enough not to mislead, with real and simulated rows side by side."""
+        return check(self.prior, self.rows, fitted=self.rows is self.spikes.fitted)
 
     def table(self, frame: Any = None, level: float = 0.95, *, lower_is_better: bool = False) -> Any:
         """A Polars frame of the rows and their results, or `frame` with the results added, in its own library."""
@@ -112,7 +98,7 @@ class Fit(Decisions, Deployment, Display):
         results = result_columns(
             self.posterior,
             self.rows,
-            self.score,
+            self.scores(lower_is_better=lower_is_better),
             self.row_notes,
             level=level,
             lower_is_better=lower_is_better,

@@ -15,6 +15,7 @@ from shrinkwise.empirical.experiments.contrasts import Contrasts, Pairs
 from shrinkwise.empirical.experiments.lifts import Differences, Ratios, lift_columns
 from shrinkwise.empirical.experiments.siblings import Siblings
 from shrinkwise.empirical.experiments.totals import Leverage, Total, summed
+from shrinkwise.empirical.rounding import with_rounding
 from shrinkwise.families import Family
 from shrinkwise.observations.estimates import Estimates
 
@@ -90,8 +91,9 @@ class Metric:
         """Of each contrast, given all the arms of its test."""
         if not self.shares_controls.any():
             return self.fit.posterior
-        rows = replace(self.fit.rows, readings=self._readings.readings)
-        return self.fit.prior.posterior(self.fit.prior.sized(rows, self.contrasts.se))
+        sizes = self.fit.prior.like.precision_at(self.contrasts.se)
+        readings = with_rounding(self._readings.readings, self.fit.prior.rounding)
+        return self.fit.prior.posterior(replace(self.fit.rows, readings=readings, nominal=sizes))
 
     @cached_property
     def scale(self) -> Differences | Ratios:

@@ -21,13 +21,14 @@ from shrinkwise.observations.estimates import Estimates
 from shrinkwise.observations.measured import Measured, Scale
 from shrinkwise.observations.proportions import Proportions
 from shrinkwise.observations.ratings import Ratings
+from shrinkwise.selection.signs import SpikePrior, Spikes
 
-FORMAT, VERSION = "shrinkwise prior", 1
+FORMAT, VERSION = "shrinkwise prior", 2
 MOST_BYTES = 2**29
 _KINDS: dict[str, Any] = {kind.kind: kind for kind in (Estimates, Proportions, Counts, Ratings)}
 
 
-def save(prior: Prior, notes: Sequence[str], path: PathLike) -> None:
+def save(prior: Prior, notes: Sequence[str], spikes: list[SpikePrior], path: PathLike) -> None:
     """Write the whole file or nothing."""
     content = {
         "kind": prior.like.kind,
@@ -38,6 +39,8 @@ def save(prior: Prior, notes: Sequence[str], path: PathLike) -> None:
         "covariates": list(prior.covariates),
         "notes": list(notes),
         "moderation": to_plain(prior.moderation),
+        "rounding": prior.rounding,
+        "spikes": to_plain(spikes),
         "pooled": to_plain(prior.pooled),
         "groups": [{"label": label, "model": to_plain(model)} for label, model in prior.own.items()],
     }
@@ -57,7 +60,9 @@ def load(path: PathLike) -> Fit:
         pooled, covariates = _model(content["pooled"]), tuple(content["covariates"])
         moderation = from_plain(content["moderation"], Moderation | None)
         prior = Prior(content["family"], like.emptied(), pooled, own, covariates, content["by"], moderation)
-        return Fit.without_rows(prior, content["notes"])
+        prior = replace(prior, rounding=float(content.get("rounding", 0)))
+        spikes = from_plain(content.get("spikes", []), list[SpikePrior])
+        return Fit.without_rows(prior, content["notes"], Spikes(known={each.null: each for each in spikes}))
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise _damaged(path, f"a part is missing or malformed ({error})") from error
 

@@ -11,14 +11,18 @@ from shrinkwise.common.arrays import Array, ArrayLike, columns, name_of, refuse
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.threads import single_blas_thread
 from shrinkwise.empirical.doubts import doubts, proportion_doubts, se_comes_from_value
-from shrinkwise.empirical.learn import Learner
+from shrinkwise.empirical.learn import Learner, informative_rows
 from shrinkwise.empirical.model import Table
 from shrinkwise.empirical.moderation import Moderation
-from shrinkwise.empirical.notes import covariate_notes, fit_notes
+from shrinkwise.empirical.notes import covariate_notes, cut_note, fallback_notes, fit_notes
+from shrinkwise.empirical.prior import read_rows
 from shrinkwise.empirical.regression.covariates import Covariates, Labels
+from shrinkwise.empirical.rounding import rounding_step
+from shrinkwise.observations.counts import Counts
 from shrinkwise.observations.estimates import Estimates
 from shrinkwise.observations.measured import Measured
 from shrinkwise.observations.proportions import Proportions
+from shrinkwise.selection.signs import Spikes
 from shrinkwise.tables.partitions.description import Partitioned
 
 
@@ -38,8 +42,10 @@ def shrink(
     covariates: columns of numbers or labels that move the prior's centre; a frame, a mapping or an array.
     by: a label for each row. Each group gets a prior and ranks; under "auto", small ones borrow from the others.
     frequencies: how often each row occurs.
-    size_trend: whether the prior moves with a row's size. None lets "auto" decide, and is False for the others.
-    moderate: whether standard errors on under 50 degrees of freedom are first shrunk toward each other.
+    size_trend: whether the prior moves with a row's size. True vouches that sizes did not respond to the results.
+        With None, "auto" takes as much of a trend as is safe if they did, and the other families take none.
+    moderate: whether standard errors are first pooled, if they rest on under 50 degrees of freedom, and under "auto"
+        freed of what they owe to their own values.
 
     For `Partitioned` data, `covariates`, `by` and `frequencies` name columns, and the result is a `PartitionedFit`.
     """
@@ -52,12 +58,10 @@ def shrink(
     _refuse_names(by=by, covariates=covariates)
     family, rows, notes = families.resolve(family), len(observations), list(observations.notes)
     groups = None if by is None else Labels.read(by, name_of(by, "by"), rows)
-    table = Table(
-        observations.readings, Covariates.read(covariates, rows), groups, check_frequencies(frequencies, observations)
-    )
+    conditions, counts = Covariates.read(covariates, rows), check_frequencies(frequencies, observations)
     if isinstance(observations, Estimates):
         notes += doubts(observations)
-        if (family.averages or size_trend) and se_comes_from_value(observations):
+        if size_trend is not False and (family.averages or size_trend) and se_comes_from_value(observations):
             size_trend = bool(size_trend)
             outcome = "the size trend is an artefact" if size_trend else "no size trend was fitted"
             notes.append(
@@ -66,14 +70,30 @@ def shrink(
             )
     if isinstance(observations, Proportions):
         notes += proportion_doubts(observations)
-    family = family.suited(observations, covariates=bool(table.covariates.columns))
-    if moderation := Moderation.learn(observations, groups, table.counts) if moderate else None:
-        observations = moderation(observations, groups)
-        table, notes = replace(table, readings=observations.readings), [*notes, moderation.note]
+    family = family.suited(observations, covariates=bool(conditions.columns))
     with single_blas_thread():
-        prior, problem = Learner(family, observations.emptied(), size_trend).prior(table)
-        notes += [*fit_notes(prior, problem), *covariate_notes(prior, table)]
-    return Fit(replace(prior, moderation=moderation), observations, prior.sized(table, observations.size), tuple(notes))
+        given = Table(observations.readings, conditions, groups, counts)
+        if family.averages and (cut := _cut(family, observations, given)):
+            observations = observations.replaced(within=(cut, None), seen=(cut, np.inf))
+            notes.append(cut_note(observations))
+        rounding = rounding_step(given.take(informative_rows(given)).readings) if family.averages else 0.0
+        # A user who vouches for the sizes vouches for standard errors that come without degrees of freedom.
+        follow = family.averages and (not size_trend or getattr(observations, "df", None) is not None)
+        moderation = Moderation.learn(observations, groups, counts, follow_values=follow) if moderate else None
+        observations, table = read_rows(observations, conditions, groups, moderation, rounding)
+        table = replace(table, counts=counts)
+        skewed = moderation is not None and moderation.follows_values
+        prior, problem = Learner(family, observations.emptied(), size_trend, rounding, skewed).prior(table)
+        prior = replace(prior, moderation=moderation, rounding=rounding)
+        notes = [*fallback_notes(prior), *notes, *fit_notes(prior, problem), *covariate_notes(prior, table)]
+    return Fit(prior, observations, table, tuple(notes), Spikes(table))
+
+
+def _cut(family: families.Family, observations: Measured, table: Table) -> float:
+    """The count below which a table seems to hold no rows, unless its user has said."""
+    if not isinstance(observations, Counts | Proportions) or observations.within or table.covariates.columns:
+        return 0.0
+    return Learner(family, observations.emptied(), False).cut(table, getattr(observations, observations.columns[0]))
 
 
 def _refuse_names(**options: Any) -> None:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Annotated
 
 from shrinkwise.cli.columns import Columns, at_most_one, column
-from shrinkwise.cli.proportions import read_count
+from shrinkwise.cli.proportions import Within, read_count
 from shrinkwise.cli.shrinking import Job, Units
 from shrinkwise.common.errors import InputError
 
@@ -16,10 +16,7 @@ def counts(
     exposure: Annotated[str | None, column("Population, years, miles, or the events expected.")] = None,
     rate: Annotated[str | None, column("In place of --events: their rate, per --per of exposure.")] = None,
     per: Annotated[float, column("Give rates per this much exposure, such as 100000.", "N")] = 1,
-    within: Annotated[
-        tuple[float, float] | None,
-        column("Only units with so many events are listed, such as 1 100, or 1 inf.", "LOW HIGH"),
-    ] = None,
+    within: Within = None,
 ) -> None:
     """Events in some exposure: disease rates, claims, accidents."""
     at_most_one(events=events, rate=rate)

@@ -35,7 +35,7 @@ def demo() -> None:
     screen.print(
         f"\nOver all {returning.height} players, raw averages missed {SEASON + 1} by {raw:.3f}, shrunk by {shrunk:.3f}."
     )
-    screen.print(f"The prior, learned from {SEASON} alone, knows that those who seldom bat hit worse.")
+    screen.print(f"The prior was learned from {SEASON} alone. Few at-bats leave a wide interval.")
     screen.print("Your turn: shrinkwise proportions FILE --successes COL --trials COL", style="cyan")
     screen.print("Data: Lahman Baseball Database (SABR), CC BY-SA 3.0", style="dim")
 

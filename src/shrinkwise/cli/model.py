@@ -40,11 +40,13 @@ class Model:
             metavar="NAME",
         ),
     ] = None
-    size_trend: Annotated[bool | None, prior("Let the prior move with a row's size. By default, auto decides.")] = None
+    size_trend: Annotated[
+        bool | None, prior("Let the prior follow size fully, if sizes were fixed before the results.")
+    ] = None
     null: Annotated[
         float | None, prior("The true value that means no effect. By default 0, or 1 for ratios.", metavar="X")
     ] = None
-    moderate: Annotated[bool, prior("Pool standard errors that rest on few degrees of freedom.")] = True
+    moderate: Annotated[bool, prior("Correct standard errors that come from small or skewed samples.")] = True
     use_prior: Annotated[Path | None, prior("Fit nothing: use one from --save-prior.", metavar="FILE.json")] = None
 
     @property

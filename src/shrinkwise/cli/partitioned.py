@@ -14,6 +14,7 @@ from shrinkwise.cli.columns import Columns
 from shrinkwise.cli.exports import say_saved
 from shrinkwise.cli.files import STANDARD_STREAM, deliver, writes_to_pipe
 from shrinkwise.cli.leaders import SHOWN_GROUPS, Leaders
+from shrinkwise.cli.shrinking import as_options
 from shrinkwise.cli.terminal import console, plain, print_notes, progress, say
 from shrinkwise.common.arrays import check_level
 from shrinkwise.common.errors import InputError
@@ -49,7 +50,7 @@ def run(job: "Job", read: Callable[[SavedTable], "Units"]) -> None:
         rows = plural(summary.rows, "row")
         saved.append(f"{rows} to {job.output}." if job.output else f"no rows. --output FOLDER writes all {rows}.")
     say("Prior", str(fit.prior), style="cyan")
-    print_notes([*notes, *fit.notes, *summary.notes])
+    print_notes(as_options([*notes, *fit.notes, *summary.notes]))
     say_saved(saved)
 
 

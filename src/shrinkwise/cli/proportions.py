@@ -1,5 +1,6 @@
 """`shrinkwise proportions`."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from shrinkwise.cli.columns import Columns, at_most_one, column
@@ -11,30 +12,36 @@ if TYPE_CHECKING:
 
     from shrinkwise.tables.table import SavedTable
 
+Within = Annotated[
+    tuple[float, float] | None,
+    column("The counts that a listed unit can have, such as 10 inf. 0 inf: none was left out.", "LOW HIGH"),
+]
+
 
 def proportions(
     job: Job,
     successes: Annotated[str | None, column("Hits, clicks, conversions, ...")] = None,
     trials: Annotated[str | None, column("At-bats, impressions, visitors, ...")] = None,
     rate: Annotated[str | None, column("In place of --successes: their share, as 0.12 or 12%.")] = None,
+    within: Within = None,
 ) -> None:
     """Successes out of trials: click rates, batting averages, pass rates."""
     at_most_one(successes=successes, rate=rate)
-    job.run(lambda table: _read(Columns(table, successes=successes, trials=trials, rate=rate)))
+    job.run(lambda table: _read(Columns(table, successes=successes, trials=trials, rate=rate), within))
 
 
-def _read(columns: Columns) -> Units:
+def _read(columns: Columns, within: tuple[float, float] | None) -> Units:
     from shrinkwise.observations.proportions import Proportions
     from shrinkwise.tables.rates import count_from_rate, whole_of
 
-    table = columns.table
+    table, observed = columns.table, partial(Proportions, within=within)
     if not columns.prefers("rate", over="successes"):
         successes = read_count(table, columns["successes"])
-        return Units(columns, columns.observe(Proportions, successes, table.counts(columns["trials"])))
+        return Units(columns, columns.observe(observed, successes, table.counts(columns["trials"])))
     share, trials = table.numbers(columns["rate"]), table.counts(columns["trials"])
     whole = whole_of(share, trials, percent_sign=table.is_percent(share.name))
     note = f"'{share.name}' is read as {'percentages; the results are fractions' if whole == 100 else 'fractions'}."
-    return Units(columns, columns.observe(Proportions, count_from_rate(share, trials / whole), trials), (note,))
+    return Units(columns, columns.observe(observed, count_from_rate(share, trials / whole), trials), (note,))
 
 
 def read_count(table: "SavedTable", name: str) -> "pl.Series":

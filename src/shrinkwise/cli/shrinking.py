@@ -1,5 +1,6 @@
 """What the four table commands do once they know their columns: fit, write and show."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Annotated
@@ -25,6 +26,16 @@ if TYPE_CHECKING:
 RESULT_COLUMNS = "^shrunk(_.*)?$"
 OPTION_NAMES = ("bounds", "vote_sd", "prior_votes", "level", "family", "size_trend", "null", "within")
 """Arguments of the library that are options here."""
+
+
+def as_options(notes: list[str]) -> list[str]:
+    """The library's notes with its arguments spelled as options, and any that says the model fell back first."""
+    from shrinkwise.empirical.notes import MISFIT
+
+    spelled = [
+        re.sub(f"'({'|'.join(OPTION_NAMES)})'", lambda name: f"--{name[1].replace('_', '-')}", note) for note in notes
+    ]
+    return sorted(spelled, key=lambda note: not note.startswith(MISFIT))
 
 
 @dataclass(frozen=True)
@@ -80,10 +91,10 @@ class Job:
             arguments = self.exports.arguments(units)
             step(f"Learning the prior from {plural(len(units.observations), 'row')}")
             fit = self.model.fit(units.observations, units.columns)
-            saved = self.exports.write(fit, arguments, [*map(units.table.name, self.model.by or ())], self.source.name)
             step("Working out each row's posterior")
             results = fit.table(level=self.level, lower_is_better=self.lower_is_better).select(RESULT_COLUMNS)
             decided = self._decide(units, fit)
+            saved = self.exports.write(fit, arguments, [*map(units.table.name, self.model.by or ())], self.source.name)
             results = decided.added_to(results)
             frame = units.table.with_results(results)
             if not writes_to_pipe(self.output):
@@ -111,7 +122,7 @@ class Job:
         self, units: Units, fit: "Fit", results: "pl.DataFrame", frame: "pl.DataFrame", decided: "Decided"
     ) -> None:
         notes = [*units.columns.notes, *units.notes, *units.table.notes, *map(units.table.renumbered, fit.notes)]
-        notes += decided.notes
+        notes = as_options([*notes, *decided.notes])
         if self.report:  # first, since a pipe may be closed early
             from shrinkwise.cli.reporting import write_report
 

@@ -55,7 +55,7 @@ class Binning:
         marks: list[Array] | None = None,
     ) -> "Binning":
         """Edges that suit these rows, or a table of which they are a sample and `marks` are the quantiles."""
-        if placement is not None:
+        if placement is not None and not placement.is_plain:
             readings, _ = _at_nodes(readings, placement, pivot)
             coarseness *= 1.5  # offsets and spreads multiply the number of bins
         values = readings.stabilise(readings.raw)
@@ -162,8 +162,9 @@ class Tally:
         placed = {name: self.means[name][bins] for name in ("size", "offset", "log_scale") if name in self.means}
         if self.counts.sum() > _MANY_ROWS:
             readings, precision = _settled(readings), _rounded(precision, precision)
+        stratum = number_rows(np.delete(self.keys, 1, axis=0))[0]  # all the keys but that of the value
         placement = Placement(**({"size": np.log(precision[bins])} | placed))
-        return Cells(readings, (self.counts / (1 + split))[bins], placement, (relative > 3)[bins])
+        return Cells(readings, (self.counts / (1 + split))[bins], placement, (relative > 3)[bins], stratum[bins])
 
 
 def _settled(readings: Readings) -> Readings:

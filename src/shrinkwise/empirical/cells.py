@@ -40,15 +40,41 @@ class Cells:
     counts: Array
     placement: Placement
     blurred: Array
-    """True where the rows behind a cell are far more precise than its bin is wide."""
+    """True where a cell's noise is not that of its rows: they are far more precise than its bin is wide, or lumpy."""
+    stratum: Array
+    """Cells with the same number come from one bin of sizes, and differ by their results."""
 
     @classmethod
     def of_rows(cls, readings: Readings, counts: Array | None = None, placement: Placement | None = None) -> "Cells":
         counts = np.ones(len(readings)) if counts is None else counts
-        return cls(readings, counts, placement or Placement(np.log(readings.precision)), np.zeros(len(readings), bool))
+        placement = placement or Placement(np.log(readings.precision))
+        return cls(readings, counts, placement, np.zeros(len(readings), bool), np.arange(len(readings)))
 
     def __len__(self) -> int:
         return len(self.counts)
+
+    def take(self, rows: Rows) -> "Cells":
+        return Cells(
+            self.readings.take(rows),
+            self.counts[rows],
+            self.placement.take(rows),
+            self.blurred[rows],
+            self.stratum[rows],
+        )
+
+    def over_stratum(self, values: Array) -> Array:
+        """For each cell, the mean of `values` in its stratum. A choice of cells by these is blind to their results."""
+        totals = np.maximum(np.bincount(self.stratum, self.counts), 1e-300)
+        return (np.bincount(self.stratum, self.counts * values) / totals)[self.stratum]
+
+    @cached_property
+    def size(self) -> Array:
+        return self.over_stratum(self.placement.size)
+
+    @cached_property
+    def sharp_counts(self) -> Array:
+        """The counts, but 0 in strata with blurred cells."""
+        return self.counts * (self.over_stratum(self.blurred) < 0.02)
 
     @cached_property
     def total(self) -> float:

@@ -1,4 +1,8 @@
-"""Does the fitted model reproduce the table? Compare the rows with rows simulated from it."""
+"""Does the fitted model reproduce the table well enough? Compare the rows with rows simulated from it.
+
+Any large table fails a test of fit, so a misfit must also be sizeable. The default has already measured on its own
+rows how far it would mislead, and that verdict stands.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -11,11 +15,14 @@ from shrinkwise.common.wording import number
 from shrinkwise.empirical.cells import Placement
 from shrinkwise.empirical.fitted import RowPosterior
 from shrinkwise.empirical.model import Model, Table
+from shrinkwise.empirical.notes import fallback_notes
 from shrinkwise.empirical.prior import Prior
+from shrinkwise.empirical.rounding import without_rounding
 from shrinkwise.empirical.truncation import simulate_seen
 from shrinkwise.observations.measured import Measured, Scale
 
 LEVEL = 0.01  # the chance, at most, that a right model fails
+MISPLACED = 0.02  # the share of rows in the wrong bins, beyond chance, that makes a misfit matter
 _MOST_ROWS, _SIMULATED_ROWS, _FEWEST_COPIES = 30_000, 60_000, 8
 _BAND_ROWS, _BIN_ROWS = 20, 5  # the fewest rows in a band of sizes, and expected in a bin
 _TAILS = np.array([0.001, 0.005, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4])
@@ -37,12 +44,20 @@ class Band:
     above: tuple[float, float]
     """The observed and the expected share of rows outside the middle 90% of the simulated ones, on each side."""
 
+    @property
+    def misplaced(self) -> float:
+        """The share of rows that would have to change bins to match the model, less what chance alone would give."""
+        by_chance = np.sqrt(2 / np.pi * self.expected).sum()
+        return float((np.abs(self.observed - self.expected).sum() - by_chance) / (2 * self.rows))
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Check:
     """All the rows, then up to three bands of sizes. The check is true if it passed."""
 
     bands: list[Band]
+    fell_back: bool | None = None
+    """Whether the default found that its model would mislead. None for other families, and for new rows."""
 
     @property
     def p_value(self) -> float:
@@ -51,15 +66,23 @@ class Check:
 
     @property
     def passed(self) -> bool:
-        return self.p_value >= LEVEL
+        return not (self._misfits if self.fell_back is None else self.fell_back)
 
     @property
     def verdict(self) -> str:
-        failed = [band.name for band in self.bands if len(self.bands) * band.p_value < LEVEL]
-        if failed:
-            return f"The model does not reproduce the data ({'; '.join(failed)})."
+        where = f" ({'; '.join(self._misfits)})" if self._misfits else ""
+        if self.fell_back:
+            return f"The usual model would mislead here{where}, so the intervals do not rely on it."
+        if not self.passed:
+            return f"The model does not reproduce the data{where}."
+        if self.p_value < LEVEL:
+            return f"The data depart from the model{where}, but not in a way that would mislead."
         weak = ", though so few rows could hardly show otherwise" if self.bands[0].rows < 2 * _BAND_ROWS else ""
         return f"The model reproduces the data{weak}."
+
+    @property
+    def _misfits(self) -> list[str]:
+        return [b.name for b in self.bands if len(self.bands) * b.p_value < LEVEL and b.misplaced > MISPLACED]
 
     def __bool__(self) -> bool:
         return self.passed
@@ -74,21 +97,22 @@ class Check:
         return "\n".join(lines)
 
 
-def check(prior: Prior, table: Table) -> Check:
-    """At most 30,000 rows are used, so that a huge table is not failed for a flaw too small to matter."""
+def check(prior: Prior, table: Table, *, fitted: bool) -> Check:
+    """At most 30,000 rows are used. They are `fitted` if the prior was learned from them."""
     sample = _sample(prior, table)
     copies, rng = max(_FEWEST_COPIES, _SIMULATED_ROWS // len(sample)), np.random.default_rng(0)
     residuals = np.empty((1 + copies, len(sample)))
     for rows, model, part in prior.split(sample):
         residuals[:, rows] = _residuals(model, part, prior.like, copies, rng)
-    size, bands = prior.like.size_at(sample.readings.precision), [_band("all rows", residuals)]
+    size = prior.like.size_at(without_rounding(sample.readings, prior.rounding))
+    bands = [_band("all rows", residuals)]
     cuts = np.unique(np.quantile(size, [1 / 3, 2 / 3], method="lower"))
     third = np.searchsorted(cuts, size)
     for rows in (third == index for index in range(len(cuts) + 1)):
         if _BAND_ROWS <= rows.sum() < len(size):
             ends = dict.fromkeys(number(end, 2) for end in (size[rows].min(), size[rows].max()))
             bands.append(_band(f"{prior.like.size_name} {' to '.join(ends)}", residuals[:, rows]))
-    return Check(bands)
+    return Check(bands, any(fallback_notes(prior)) if fitted and prior.family == "auto" else None)
 
 
 def _sample(prior: Prior, table: Table) -> Table:

@@ -1,8 +1,9 @@
 """A learned prior as plain numbers: one or more mixtures, each of which may move with size."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,23 @@ from shrinkwise.observations.measured import Scale
 from shrinkwise.observations.readings import Readings
 
 _PER_COMPONENT = ("weights", "location", "variance", "centre_trend", "spread_trend")
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    """What the default found when it checked itself."""
+
+    trend_chance: float = 0.0
+    """That the rows' results vary with their size."""
+    trend_share: float = 1.0
+    """How much of that trend was taken to be in the true values."""
+    artefact: bool = False
+    """Whether the sizes visibly followed the results."""
+    fallback: str = ""
+    """What stands in for a model that would mislead: each row's "own" estimate, "linear" shrinkage, or "wider"
+    intervals. Empty if nothing need."""
+    widening: Array = field(default_factory=lambda: np.zeros((2, 0)))
+    """Some sizes, and at each the variance that posteriors gain, as a multiple of the noise variance."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +55,7 @@ class Ensemble:
     """The length of each run. The weights of a run add up to the probability of that member."""
     caution: Array = field(default_factory=lambda: np.zeros(0))
     """For each component of a run, the share by which its variance might well be greater."""
+    diagnosis: Diagnosis = field(default_factory=Diagnosis)
 
     @classmethod
     def single(cls, location: float, variance: float) -> "Ensemble":
@@ -46,9 +65,10 @@ class Ensemble:
 
     @classmethod
     def join(cls, parts: Sequence["Ensemble"]) -> "Ensemble":
-        """All the components of ensembles with the same pivot."""
-        names = [item.name for item in fields(cls)[1:]]
-        return cls(parts[0].pivot, *(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+        """All the components of ensembles with the same pivot, and the first one's diagnosis."""
+        names = (*_PER_COMPONENT, "members", "caution")
+        joined: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        return replace(parts[0], **joined)
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -70,6 +90,11 @@ class Ensemble:
     @cached_property
     def has_trend(self) -> bool:
         return bool(self.centre_trend.any() or self.spread_trend.any())
+
+    @property
+    def follows_size(self) -> bool:
+        """Whether a row's posterior depends on its size other than through its noise."""
+        return self.has_trend or bool(self.diagnosis.widening.size)
 
     def movement(self, sizes: Sizes, placement: Placement) -> tuple[Array, Array]:
         """How far each component is moved and stretched for each row."""
@@ -110,15 +135,18 @@ class Ensemble:
         factors = np.vstack([ratio[runs], np.broadcast_to(ratio.sum(axis=0), each[owned:].shape)]) * within
         return Mixture((joint * factors).reshape(shape), updated.reshaped((shape[0], -1)))
 
-    def presented(self, posterior: Mixture, prior: Components, scale: Scale) -> Mixture:
-        """On the results' scale, each component as wide as it would be under a more cautious prior. No mean moves."""
-        shown = scale.present(posterior.components)
+    def presented(self, posterior: Mixture, prior: Components, scale: Scale, size: Array) -> Mixture:
+        """On the results' scale, widened by the caution and by any fallback at this `size`. No mean moves."""
+        shown, fitted = scale.present(posterior.components), posterior.components
         if len(self.caution):
             caution = np.append(self.caution, np.zeros(len(self) - len(self.caution)))[:, None]
-            dispersion = posterior.components.dispersion
+            dispersion = fitted.dispersion
             kept = dispersion.reshape(len(dispersion) // len(self), len(self), len(posterior)) / prior.dispersion
             wider = (1 + caution) / (1 + caution * (1 - kept))
             shown = replace(shown, dispersion=shown.dispersion * wider.reshape(dispersion.shape))
+        if self.diagnosis.widening.size:
+            variance = np.interp(size, *self.diagnosis.widening) * np.exp(-size) * fitted.slope(fitted.centre)
+            shown = replace(shown, dispersion=shown.dispersion * (1 + variance / np.maximum(fitted.variance(), 1e-300)))
         return Mixture(posterior.weights, shown)
 
     @cached_property

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from shrinkwise.common.arrays import Array
-from shrinkwise.distributions.mixture import normalised
+from shrinkwise.distributions.mixture import Mixture, normalised
 from shrinkwise.empirical.cells import Cells
 from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.newton import Objective, Peak, maximise
@@ -79,6 +79,8 @@ class Problem:
     frame: Frame
     guard: Ensemble | None = None
 
+    is_truncated: ClassVar[bool] = False
+
     @classmethod
     def of(cls, cells: Cells, sizes: Sizes) -> "Problem":
         return cls(cells, sizes, Frame.of(cells.readings, cells.counts, cells.placement.offset))
@@ -97,6 +99,30 @@ class Problem:
 
     def log_likelihood(self, prior: Ensemble) -> float:
         return float(self.cell_log_likelihoods(prior) @ self.cells.counts)
+
+    def moments(self, prior: Ensemble) -> Array:
+        """Each cell's posterior mean and sd, stacked."""
+        return self._posterior(prior).moments()
+
+    def prior_moments(self, prior: Ensemble) -> Array:
+        """Each cell's prior mean and sd, stacked."""
+        components = prior.components(self.cells.readings.family, self.sizes, self.cells.placement)
+        return Mixture(prior.weights[:, None], components).moments()
+
+    def variance_within_members(self, prior: Ensemble) -> Array:
+        """Each cell's posterior variance, less the part that comes from doubt about whether there is a trend."""
+        moving = prior.centre_trend.any(axis=1) | prior.spread_trend.any(axis=1)
+        posterior = self._posterior(prior)
+        mean, sd = posterior.moments()
+        if not 0 < (share := prior.weights @ moving) < prior.weights[: prior.members.sum()].sum() - 1e-9:
+            return sd**2
+        weights = posterior.weights * np.tile(moving, len(posterior.weights) // len(prior))[:, None]
+        pull = (weights * (posterior.components.mean() - mean)).sum(axis=0)
+        return np.maximum(sd**2 - pull**2 / (share * (1 - share)), 0)
+
+    def _posterior(self, prior: Ensemble) -> Mixture:
+        readings = self.cells.readings
+        return prior.posterior(readings, prior.components(readings.family, self.sizes, self.cells.placement))
 
     def ensemble(self, parameters: Parameters, probability: Array) -> Ensemble:
         """The members with these parameters, of shape (members, ...), without the guard."""

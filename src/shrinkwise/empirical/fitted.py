@@ -47,7 +47,8 @@ class RowPosterior(MixturePosterior):
 
     def mixture(self, rows: Rows) -> Mixture:
         readings, components = self._with_prior(rows)
-        return self.ensemble.presented(self.ensemble.posterior(readings, components), components, self.scale)
+        posterior = self.ensemble.posterior(readings, components)
+        return self.ensemble.presented(posterior, components, self.scale, self._placement(readings, rows).size)
 
     def log_marginal(self) -> Array:
         """Of each row under the prior, constants included."""
@@ -114,4 +115,4 @@ class RowPosterior(MixturePosterior):
     def _placement(self, readings: Readings, rows: Rows) -> Placement:
         if self.placement is not None:
             return self.placement.take(rows)
-        return Placement(np.log(np.maximum(readings.precision, 1e-300)) if self.ensemble.has_trend else np.zeros(1))
+        return Placement(np.log(np.maximum(readings.precision, 1e-300)) if self.ensemble.follows_size else np.zeros(1))

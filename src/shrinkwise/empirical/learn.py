@@ -13,11 +13,17 @@ from shrinkwise.empirical.describe import prior_weight
 from shrinkwise.empirical.family import Family
 from shrinkwise.empirical.finite import Problem
 from shrinkwise.empirical.model import EXACT_RATIO, Model, Score, Table
+from shrinkwise.empirical.named.conjugate import Conjugate
 from shrinkwise.empirical.prior import Prior, rows_by_code
 from shrinkwise.empirical.regression.backfit import fit_effects
+from shrinkwise.empirical.regression.covariates import Covariates
 from shrinkwise.empirical.regression.effects import Effects
+from shrinkwise.empirical.rounding import without_rounding
 from shrinkwise.empirical.sizes import Sizes
-from shrinkwise.empirical.truncation import fit_truncated
+from shrinkwise.empirical.truncation import MISSING_ROWS, chances_at_least, fit_truncated
+from shrinkwise.empirical.variance_function import balanced
+from shrinkwise.empirical.wild import find_fence, is_wild, with_wild
+from shrinkwise.empirical.working import widest_variance
 from shrinkwise.observations.measured import Measured
 from shrinkwise.observations.normal_noise import EXACT
 from shrinkwise.observations.ratings import Ratings
@@ -28,6 +34,10 @@ UNLIKE_SPREADS, UNLIKE_OWN_ROWS = 8, 10  # where groups' spreads differ by this 
 FEWEST_OWN_ROWS = 3  # under a named family
 MOST_PRIOR_VOTES = 1000
 _FEWEST_FOR_TREND = 5
+_PILED_UP = 1.1
+_FINER_WHEN_CUT = 0.3
+_LUMPY = 1.25  # noise that rounding widens by this factor is no longer a smooth bell
+_DRIFT = 0.7  # frame units for each unit of log size: about the steepest trend that is met
 
 
 @dataclass(frozen=True)
@@ -37,6 +47,9 @@ class Learner:
     family: Family
     like: Measured
     size_trend: bool | None
+    rounding: float = 0.0
+    skewed: bool = False
+    """Whether the standard errors moved with their values."""
 
     def prior(self, table: Table) -> tuple[Prior, Problem]:
         """The prior, and the cells of the pooled fit."""
@@ -64,18 +77,23 @@ class Learner:
 
     def model(self, table: Table) -> tuple[Model, Problem]:
         """One prior for rows that all take part."""
-        readings, counts, coarseness = table.readings, table.counts, self.family.cell_coarseness(table.total)
+        readings, counts, coarseness = table.readings, table.counts, self.coarseness(table.total)
         if self.like.seen and table.covariates.columns:
             raise InputError("The effects of covariates cannot be fitted to truncated counts. Use 'by' instead.")
         if not table.covariates.columns and table.by is None:
-            return self.from_cells(_reduced(readings, counts, None, 0.0, coarseness), table)
-        size = np.log(readings.precision)
-        sizes = Sizes.of(size, counts)
+            return self.from_cells(_reduced(readings, counts, sized(table), 0.0, coarseness), table)
+        sizes = Sizes.of(table.size, counts)
         wanted = self._trend(sizes, table.total)
         trend = self.family.averages if wanted is None else wanted
         weights = np.ones(len(table)) if counts is None else counts
         effects = fit_effects(
-            readings, weights, sizes, table.covariates, table.by, trend=trend, shrink=self.family.averages
+            readings,
+            weights,
+            sizes.curves(table.size),
+            table.covariates,
+            table.by,
+            trend=trend,
+            shrink=self.family.averages,
         )
         readings, placement = net_of_effects(table, effects, sizes)
         cells = _reduced(readings, counts, placement, effects.centre, coarseness)
@@ -84,18 +102,64 @@ class Learner:
 
     def from_cells(self, cells: Cells, sample: Table, sizes: Sizes | None = None) -> tuple[Model, Problem]:
         """The shape, from the cells of a table. `sample` is that table, or a fair sample of it."""
-        sizes = sizes or replace(
-            Sizes.of(cells.placement.size, cells.counts), smallest=float(np.log(sample.readings.precision.min()))
-        )
+        fence = find_fence(cells)
+        wild = is_wild(cells.readings, fence)
+        strays, cells = cells.readings.take(wild), cells.take(~wild) if fence else cells
+        sizes = sizes or Sizes.of(cells.placement.size, cells.counts)
+        sizes = replace(sizes, smallest=float(sample.size.min()), largest=float(sample.size.max()))
+        if self.rounding:
+            lumpy = without_rounding(cells.readings, self.rounding) > _LUMPY * cells.readings.precision
+            cells = replace(cells, blurred=cells.blurred | lumpy)
         problem = Problem.of(cells, sizes)
         if self.like.seen:
             ensemble, problem = fit_truncated(self.family, problem, self.like.seen, self._trend(sizes, cells.total))
         else:
             ensemble = self.family.fit(problem, self._trend(sizes, cells.total))
-        model = Model(ensemble, sizes)
+        if self.skewed and not ensemble.diagnosis.fallback:
+            ensemble = balanced(ensemble, problem)
+        if self.rounding:  # the steps of the grid would pass for spikes in the prior
+            slope = cells.readings.family.slope(cells.readings.family.unlink(ensemble.location))
+            least = np.minimum((self.rounding / 2 / slope) ** 2, widest_variance(cells.readings))
+            ensemble = replace(ensemble, variance=np.maximum(ensemble.variance, least))
+        if self.family.averages and self.size_trend is not False:
+            slope = ensemble.weights @ ensemble.centre_trend[:, 0] / max(sizes.sd, 1)
+            sizes = replace(sizes, drift=float(np.hypot(slope, _DRIFT * problem.frame.unit)))
+        model = Model(with_wild(ensemble, strays, fence) if fence else ensemble, sizes, fence=fence)
         if isinstance(self.like, Ratings):
-            model = replace(model, score=_score(model, self.like, sample))
+            model = replace(model, score=_score(model, self.like, sample, self.rounding))
         return model, problem
+
+    def cut(self, table: Table, counts: Array) -> float:
+        """The least of these `counts` of events or successes, if the table seems to be cut off there; else 0.
+
+        It seems so if an uncut prior expects many rows below that count, and far fewer above the greatest. Counts that
+        are merely too regular lack both. Rows must not pile up at the count either, as they do when units are observed
+        until they reach it. One component is asked first, which spares most tables the time.
+        """
+        rows = informative_rows(table)
+        least, most = np.floor(counts[rows].min() + 1e-9), counts[rows].max()
+        if least < 1:
+            return 0.0
+        table = replace(table, covariates=Covariates({}), by=None).take(rows)
+        cells = _reduced(table.readings, table.counts, None, 0.0, self.family.cell_coarseness(table.total))
+        for family in (Conjugate(), self.family):
+            model, problem = replace(self, family=family, size_trend=False).from_cells(cells, table)
+            (reached, passed), weights = chances_at_least(model.ensemble, problem, [least, most + 1])
+            if (below := weights @ (1 - reached)) < MISSING_ROWS:
+                return 0.0
+        if weights @ passed > below / 2:
+            return 0.0
+        cut = replace(self, like=self.like.replaced(seen=(least, np.inf)), size_trend=False)
+        model, problem = cut.model(table)
+        (reached, passed), weights = chances_at_least(model.ensemble, problem, [least, least + 1])
+        expected = weights @ (1 - passed / np.maximum(reached, 1e-300))
+        at_least = counts[rows] < least + 0.5
+        found = at_least.sum() if table.counts is None else at_least @ table.counts
+        return 0.0 if found > _PILED_UP * expected + 2 * np.sqrt(expected) else float(least)
+
+    def coarseness(self, rows: float) -> float:
+        """Of the bins. Near a cut, a bin that mixed several counts would put a cell beyond it."""
+        return self.family.cell_coarseness(rows) * (_FINER_WHEN_CUT if self.like.seen else 1)
 
     def _trend(self, sizes: Sizes, rows: float) -> bool | None:
         return self.size_trend if sizes.vary and rows >= _FEWEST_FOR_TREND else False
@@ -117,12 +181,21 @@ def informative_rows(table: Table) -> Array:
     return np.flatnonzero(usable)
 
 
+def sized(table: Table) -> Placement | None:
+    """None where the rows' own precisions are their sizes."""
+    return (
+        None
+        if table.nominal is None or np.array_equal(table.nominal, table.readings.precision)
+        else Placement(table.size)
+    )
+
+
 def net_of_effects(table: Table, effects: Effects | None, sizes: Sizes) -> tuple[Readings, Placement | None]:
     """The rows as the shape sees them, to which doubt about a row's offset is more noise."""
     readings = table.readings
     if effects is None:
-        return readings, None
-    placement = effects.place_rows(readings, sizes, np.log(readings.precision), table.covariates, table.by)
+        return readings, sized(table)
+    placement = effects.place_rows(readings, sizes, table.size, table.covariates, table.by)
     # That noise grows with the row's true value, which under a wide prior can be far from the centre.
     centre = readings.family.from_link(effects.centre + placement.offset, np.zeros(1)).centre
     kept = 1 / (1 + effects.variance * readings.precision * readings.family.slope(centre))
@@ -140,9 +213,11 @@ def _reduced(
     return binning.tally(readings, counts, placement).cells(readings)
 
 
-def _score(model: Model, like: Ratings, table: Table) -> Score:
+def _score(model: Model, like: Ratings, table: Table, rounding: float) -> Score:
     """Small audiences select themselves, so the order asks for more votes than the fitted prior is worth."""
-    votes = like.size_at(table.readings.precision)
+    votes = like.size_at(without_rounding(table.readings, rounding))
     usual = min(max(quantiles(votes, table.counts, 0.9), np.sqrt(votes.max())), MOST_PRIOR_VOTES)
-    weight = max(usual, min(prior_weight(model, like), 1e6)) if like.prior_votes is None else like.prior_votes
-    return Score(float(np.average(table.readings.raw, weights=table.counts)), round(float(weight), 9))
+    centre, worth = float(np.average(table.readings.raw, weights=table.counts)), min(prior_weight(model, like), 1e6)
+    if like.prior_votes is not None:
+        return Score(centre, float(like.prior_votes))
+    return Score(centre, round(float(max(usual, worth)), 9), round(worth, 9))

@@ -14,7 +14,8 @@ from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.fitted import RowPosterior
 from shrinkwise.empirical.regression.covariates import Covariates, Labels
 from shrinkwise.empirical.regression.effects import Effects
-from shrinkwise.empirical.sizes import Sizes
+from shrinkwise.empirical.sizes import MARGIN, Sizes
+from shrinkwise.empirical.working import widest_variance
 from shrinkwise.observations.measured import Scale
 from shrinkwise.observations.normal_noise import EXACT
 from shrinkwise.observations.readings import Readings
@@ -46,19 +47,34 @@ class Table:
         return Table(self.readings.take(rows), self.covariates.take(rows), by, counts, nominal)
 
     @property
+    def size(self) -> Array:
+        """The log of the precision that sets each row's place on a size trend."""
+        return np.log(self.readings.precision if self.nominal is None else self.nominal)
+
+    @property
     def total(self) -> float:
         return len(self) if self.counts is None else float(self.counts.sum())
 
 
 @dataclass(frozen=True)
 class Score:
-    """The weighted rating (R v + C m) / (v + m), where C is `centre` and m is `votes`."""
+    """The weighted rating (R v + C m) / (v + m), where C is `centre` and m is `votes`.
+
+    Those votes hold back an item that few have rated. They must not lift a poor one, so on the worse side of the
+    centre m is only `worth`, the weight of the fitted prior.
+    """
 
     centre: float | Array
     votes: float
+    worth: float | None = None
 
-    def __call__(self, mean: Array, votes: Array) -> Array:
-        return self.centre + (mean - self.centre) * (votes / np.maximum(votes + self.votes, 1e-300))
+    def added(self, mean: Array, *, lower_is_better: bool) -> Array:
+        """The m of each row."""
+        poor = mean > self.centre if lower_is_better else mean < self.centre
+        return np.where(poor, self.votes if self.worth is None else self.worth, self.votes)
+
+    def __call__(self, mean: Array, votes: Array, added: Array) -> Array:
+        return self.centre + (mean - self.centre) * (votes / np.maximum(votes + added, 1e-300))
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,13 +85,16 @@ class Model:
     sizes: Sizes
     effects: Effects | None = None
     score: Score | None = None
+    fence: tuple[float, ...] | None = None
+    """If some rows were too wild to learn from, a centre and the distance from it that makes a row so."""
 
     def is_exact(self, readings: Readings) -> Array:
         return readings.precision >= min(EXACT_RATIO * np.exp(self.sizes.median), EXACT / 2)
 
     def size_of(self, precision: Array) -> Array:
         """Log precisions. A row with no data counts as the smallest seen, and one of unknown size as the median."""
-        return np.nan_to_num(np.log(np.maximum(precision, np.exp(self.sizes.smallest))), nan=self.sizes.median)
+        precision = np.where(precision < 1e-199, np.exp(self.sizes.smallest), precision)
+        return np.nan_to_num(np.log(precision), nan=self.sizes.median)
 
     def posterior(self, table: Table, scale: Scale) -> MixturePosterior:
         """Exact rows keep their value, and rows without data get the prior."""
@@ -98,13 +117,28 @@ class Model:
 
     def placement(self, table: Table) -> Placement | None:
         """None where a row's own precision says all."""
-        own_size = table.nominal is None or np.array_equal(table.nominal, table.readings.precision)
-        if self.effects is None and own_size:
+        nominal = table.readings.precision if table.nominal is None else table.nominal
+        own_size = table.nominal is None and nominal.all()
+        outside = self.is_outside(table).any()
+        if self.effects is None and not outside and (own_size or not self.ensemble.follows_size):
             return None
-        size = self.size_of(table.readings.precision if table.nominal is None else table.nominal)
+        size = self.size_of(nominal)
         if self.effects is None:
-            return Placement(size)
-        return self.effects.place_rows(table.readings, self.sizes, size, table.covariates, table.by)
+            placement = Placement(size)
+        else:
+            placement = self.effects.place_rows(table.readings, self.sizes, size, table.covariates, table.by)
+        if not outside:
+            return placement
+        doubt = placement.doubt + (self.sizes.drift * self.sizes.beyond(size)) ** 2
+        return replace(placement, doubt=np.minimum(doubt, widest_variance(table.readings)))
+
+    def is_outside(self, table: Table) -> Array:
+        """The rows whose size is so far from the fitted ones that their prior is widened."""
+        sizes, nominal = self.sizes, table.readings.precision if table.nominal is None else table.nominal
+        if not sizes.drift:
+            return np.zeros(len(table), bool)
+        too_small = (nominal < np.exp(sizes.smallest - MARGIN)) & (nominal > 1e-199)
+        return too_small | ((nominal > np.exp(sizes.largest + MARGIN)) & ~self.is_exact(table.readings))
 
     def score_for(self, table: Table) -> Score:
         """The score of ratings, centred on each row's group."""
@@ -119,6 +153,5 @@ class Model:
         between = 0.0 if self.effects is None or self.effects.groups is None else self.effects.groups.variances[-1]
         placement = Placement(np.array([self.sizes.median]), doubt=np.array([between]))
         components = self.ensemble.components(readings.family, self.sizes, placement)
-        return StoredMixture(
-            self.ensemble.presented(Mixture(self.ensemble.weights[:, None], components), components, scale)
-        )
+        mixture = Mixture(self.ensemble.weights[:, None], components)
+        return StoredMixture(self.ensemble.presented(mixture, components, scale, placement.size))

@@ -3,10 +3,12 @@
 Each row's true squared se is taken to come from a scaled inverse chi-squared distribution, which is fitted to the
 mean and variance of the log squared errors. Given its own se, a row's noise is then exactly Student's t, with a
 pooled se and more degrees of freedom.
+
+Under the default, what an se owes to its own value is taken out first, and put back for the shrunk value.
 """
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import optimize, special
@@ -15,8 +17,10 @@ from shrinkwise.common.arrays import Array
 from shrinkwise.common.wording import number
 from shrinkwise.empirical.prior import rows_by_code
 from shrinkwise.empirical.regression.covariates import Labels
+from shrinkwise.empirical.variance_function import VarianceFunction
 from shrinkwise.observations.estimates import Estimates
 from shrinkwise.observations.measured import Measured
+from shrinkwise.observations.normal_noise import EXACT
 
 FEW_DF = 50
 FEWEST_ROWS = 20
@@ -31,13 +35,27 @@ class Errors:
     That is for a row whose own log df is `log_df`. Larger samples have smaller errors, by the power `slope` of df.
     """
 
-    df: float
-    variance: float
-    log_df: float
-    slope: float
+    df: float = 0.0
+    variance: float = 1.0
+    log_df: float = 0.0
+    slope: float = 0.0
+    variance_function: VarianceFunction = field(default_factory=VarianceFunction)
+    per_draw: float = 0.0
+    """The usual precision for each draw in a sample, if sample sizes are the rows' sizes."""
 
     @classmethod
-    def of(cls, se: Array, df: Array, counts: Array) -> "Errors | None":
+    def of(cls, value: Array, se: Array, df: Array, counts: Array, *, follow_values: bool) -> "Errors | None":
+        """None if the errors can be taken as they are."""
+        function = VarianceFunction.of(value, se, df, counts) if follow_values else VarianceFunction()
+        se, few, sampled = se / function.factor(value) if function.power else se, df < FEW_DF, (df < np.inf) & (se > 0)
+        errors = cls._pooled(se[few], df[few], counts[few]) or cls()
+        if follow_values and sampled.any() and np.ptp(df[sampled]) > 0:
+            errors = replace(errors, per_draw=float(np.median(1 / (se[sampled] ** 2 * (df[sampled] + 1)))))
+        errors = replace(errors, variance_function=function)
+        return None if errors == cls() else errors
+
+    @classmethod
+    def _pooled(cls, se: Array, df: Array, counts: Array) -> "Errors | None":
         if (rows := counts.sum()) < FEWEST_ROWS or not se.any():
             return None
         logs = np.log(np.maximum(se**2, _LEAST * np.median(se[se > 0]) ** 2))
@@ -55,9 +73,17 @@ class Errors:
         half = optimize.brentq(lambda x: special.polygamma(1, x) - excess, 1e-4, 2 / excess + 2)
         return cls(2 * half, float(np.exp(mean + special.digamma(half)) / half), float(log_df), float(slope))
 
-    def moderate(self, se: Array, df: Array) -> tuple[Array, Array]:
-        expected = self.variance * np.exp(self.slope * (np.log(df) - self.log_df))
-        return np.sqrt((self.df * expected + df * se**2) / (self.df + df)), self.df + df
+    def moderate(self, value: Array, se: Array, df: Array) -> tuple[Array, Array, Array]:
+        """The rows' se and df, and the precision that stands for their size."""
+        se, df = se / self.variance_function.factor(value), df.copy()
+        sampled, few = (df < np.inf) & (self.per_draw > 0), (df < FEW_DF) & (self.df > 0)
+        by_draws = self.per_draw * (df[sampled] + 1)
+        expected = self.variance * np.exp(self.slope * (np.log(df[few]) - self.log_df))
+        se[few] = np.sqrt((self.df * expected + df[few] * se[few] ** 2) / (self.df + df[few]))
+        df[few] += self.df
+        size = 1 / np.maximum(se**2, 1 / EXACT)
+        size[sampled] = by_draws
+        return self.variance_function.at_shrunk_value(value, se), df, size
 
 
 @dataclass(frozen=True)
@@ -68,43 +94,62 @@ class Moderation:
     errors: list[Errors]
 
     @classmethod
-    def learn(cls, observations: Measured, by: Labels | None, counts: Array | None) -> "Moderation | None":
-        """None unless many rows have standard errors that were estimated on few degrees of freedom."""
-        if not isinstance(observations, Estimates) or observations.df is None:
+    def learn(
+        cls, observations: Measured, by: Labels | None, counts: Array | None, *, follow_values: bool
+    ) -> "Moderation | None":
+        """None unless many standard errors rest on few degrees of freedom, or we `follow_values` and they do."""
+        if not isinstance(observations, Estimates) or (observations.df is None and not follow_values):
             return None
-        se, df, rows = observations.se, observations.df, _estimated(observations)
-        counts = np.ones(len(se)) if counts is None else counts
-        if (pooled := Errors.of(se[rows], df[rows], counts[rows])) is None:
+        rows = np.flatnonzero(observations.readings.precision > 0)
+        columns = [*_columns(observations), np.ones(len(observations)) if counts is None else counts]
+        if (pooled := Errors.of(*(column[rows] for column in columns), follow_values=follow_values)) is None:
             return None
-        own = {}
-        if by is not None:
-            for code, places in rows_by_code(by.codes[rows]):
-                if errors := Errors.of(*(column[rows[places]] for column in (se, df, counts))):
-                    own[by.levels[code]] = errors
+        own: dict[Hashable, Errors] = {}
+        for code, places in () if by is None else rows_by_code(by.codes[rows]):
+            if len(places) >= FEWEST_ROWS and by is not None:
+                errors = Errors.of(*(column[rows[places]] for column in columns), follow_values=follow_values)
+                own |= {by.levels[code]: errors} if errors else {}
         return cls(list(own), [*own.values(), pooled])
 
-    def __call__(self, observations: Measured, by: Labels | None) -> Measured:
-        """The same rows, with moderated se and df."""
-        if not isinstance(observations, Estimates) or observations.df is None:
-            return observations
-        se, df, rows = observations.se.copy(), observations.df.copy(), _estimated(observations)
+    def __call__(self, observations: Measured, by: Labels | None) -> tuple[Measured, Array]:
+        """The same rows with moderated se and df, and the precision that stands for each one's size."""
+        assert isinstance(observations, Estimates)
+        value, se, df = (column.copy() for column in _columns(observations))
+        rows, size = np.flatnonzero(observations.readings.precision > 0), observations.precision_at(se)
         known = {group: place for place, group in enumerate(self.groups)}
         codes = np.full(len(rows), -1) if by is None else by.take(rows).positions(known)
         for place, places in rows_by_code(codes % len(self.errors)):
             some = rows[places]
-            se[some], df[some] = self.errors[place].moderate(se[some], df[some])
-        return observations.replaced(**vars(Estimates(observations.value, se, df)))
+            se[some], df[some], size[some] = self.errors[place].moderate(value[some], se[some], df[some])
+        moderated = Estimates(observations.value, se, None if observations.df is None else df)
+        return observations.replaced(**vars(moderated)), size
 
     @property
-    def note(self) -> str:
-        pooled = self.errors[-1]
-        common = f"{number(np.sqrt(pooled.variance))}, which is worth {number(pooled.df, 2)} more"
-        return (
-            "The standard errors rest on few degrees of freedom, so each was pulled toward "
-            f"{'those of its group' if self.groups else common}."
-        )
+    def follows_values(self) -> bool:
+        return any(errors.variance_function.power for errors in self.errors)
+
+    @property
+    def notes(self) -> list[str]:
+        pooled, notes = self.errors[-1], []
+        if pooled.df:
+            common = f"{number(np.sqrt(pooled.variance))}, which is worth {number(pooled.df, 2)} more"
+            notes.append(
+                "The standard errors rest on few degrees of freedom, so each was pulled toward "
+                f"{'those of its group' if self.groups else common}."
+            )
+        if self.follows_values:
+            notes.append(
+                "The standard errors move with the values, as those of skewed means do, so each was replaced by the "
+                "one that belongs to its shrunk value."
+            )
+        return notes
 
 
-def _estimated(estimates: Estimates) -> Array:
-    assert estimates.df is not None
-    return np.flatnonzero((estimates.readings.precision > 0) & (estimates.df < FEW_DF))
+def _columns(estimates: Estimates) -> tuple[Array, Array, Array]:
+    """The values, errors and degrees of freedom, which are infinite where none are given."""
+    df = (
+        np.full(len(estimates), np.inf)
+        if estimates.df is None
+        else np.nan_to_num(estimates.df, nan=np.inf, posinf=np.inf)
+    )
+    return estimates.value, estimates.se, df

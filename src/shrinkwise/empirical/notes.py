@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from shrinkwise.common.order import quantiles
 from shrinkwise.common.wording import number, plural, telling_digits
 from shrinkwise.empirical.auto.average import FEWEST_ROWS
 from shrinkwise.empirical.ensemble import Ensemble
@@ -12,22 +13,57 @@ from shrinkwise.empirical.finite import Problem
 from shrinkwise.empirical.model import Table
 from shrinkwise.empirical.prior import Prior
 from shrinkwise.empirical.truncation import Seen
+from shrinkwise.observations.measured import Measured
 
 FEW_ROWS = 15
 _NO_DIFFERENCES = 2.0  # log likelihood that the prior gains over one value for all; twice that for free weights
 _SHOWN = np.array([-1.8, 0, 1.8])  # the sizes at which a trend is told, in sds
 _SLIGHT = 0.05  # a trend that moves the prior by less of its sd than this, for an sd of size, is not worth a note
 _CLEAR_TREND = 0.8  # probability
+_MOST_OF_TREND = 0.9
+_SMALL_SPREAD = 0.5  # a true variance, as a share of a typical row's noise variance
+MISFIT = "The usual model does not fit this table"
+_FALLBACKS = {
+    "own": "the rows vary less than their standard errors alone would make them, so those errors are not what they "
+    "claim. Were the values shrunk or smoothed already? Each row keeps its own estimate and interval.",
+    "linear": "its extreme values belong to the noisy rows, as when noise is skewed or heavy-tailed. So the prior was "
+    "given no shape beyond a mean and a variance, and the intervals were widened to hold for any shape.",
+    "wider": "rows of some sizes stray further than it allows. Their intervals were widened to the errors that the "
+    "table itself shows. Are the errors understated, or do rows of those sizes differ in kind?",
+}
+
+
+def fallback_notes(prior: Prior) -> Iterator[str]:
+    """Where the default found that its model would mislead. These come before all other notes."""
+    models = [*prior.own.values(), prior.pooled] if prior.pooled.effects or not prior.own else [*prior.own.values()]
+    found = [model.ensemble.diagnosis.fallback for model in models]
+    for fallback, reason in _FALLBACKS.items():
+        if fallback in found:
+            groups = [group for group, kind in zip(prior.own, found, strict=False) if kind == fallback]
+            where = f" in {prior.by} {groups[0]}" if groups else ""
+            where += f" and {plural(len(groups) - 1, 'other group')}" if len(groups) > 1 else ""
+            yield f"{MISFIT}{where}: {reason}"
+
+
+def cut_note(observations: Measured) -> str:
+    assert observations.seen is not None
+    return (
+        f"The table looks cut off at {number(observations.seen[0])}: no row has fewer {observations.columns[0]}, "
+        "though many should, so it was fitted as truncated. If no rows were left out, give 'within' as 0 to inf."
+    )
 
 
 def fit_notes(prior: Prior, problem: Problem) -> Iterator[str]:
     """What the prior shows."""
+    yield from prior.moderation.notes if prior.moderation else ()
+    if prior.rounding:
+        yield f"The values look rounded to the nearest {number(prior.rounding)}, which was counted as noise."
     yield from _few_rows(prior, problem.cells.total)
     yield from _no_spread(prior, problem)
     if isinstance(problem, Seen):
         yield problem.note(prior.pooled.ensemble)
-    if not prior.own and _trend_is_clear(prior.pooled.ensemble):
-        yield _trend_note(prior)
+    if not prior.own:
+        yield from _trend_notes(prior)
     if (score := prior.pooled.score) and not prior.own:
         yield (
             f"Rows are ordered by the weighted rating, which adds {plural(score.votes, 'vote')} of "
@@ -63,7 +99,8 @@ def _few_rows(prior: Prior, rows: float) -> Iterator[str]:
 
 def _no_spread(prior: Prior, problem: Problem) -> Iterator[str]:
     model = prior.pooled
-    if problem.cells.total >= FEWEST_ROWS and not prior.own and _one_value_fits(model.ensemble, problem):
+    learned = problem.cells.total >= FEWEST_ROWS and not prior.own and not model.ensemble.diagnosis.fallback
+    if learned and not model.fence and _spread_is_small(model.ensemble, problem):
         beyond = " beyond the size trend" if _trend_is_clear(model.ensemble) else ""
         beyond = beyond if model.effects is None else " beyond the fitted effects"
         yield f"No real differences were found{beyond}: the rows show no spread that noise alone would not give."
@@ -73,8 +110,10 @@ def _no_spread(prior: Prior, problem: Problem) -> Iterator[str]:
         yield f'The fitted spread collapsed to zero{where}, so intervals have no width. Family "auto" avoids that.'
 
 
-def _one_value_fits(ensemble: Ensemble, problem: Problem) -> bool:
-    """Whether a single value for all rows, moved by any clear trend, fits about as well as the prior does."""
+def _spread_is_small(ensemble: Ensemble, problem: Problem) -> bool:
+    """Whether one value for all rows, moved by any clear trend, fits about as well as the prior, and a sizeable spread
+    clearly worse. A few rows can agree by chance, and then show nothing either way.
+    """
     readings, counts = problem.cells.readings, problem.cells.counts
     trend = (ensemble.weights @ ensemble.centre_trend)[None] * _trend_is_clear(ensemble)
     base = replace(Ensemble.single(ensemble.pivot, 0), centre_trend=trend)
@@ -83,15 +122,36 @@ def _one_value_fits(ensemble: Ensemble, problem: Problem) -> bool:
     centres = np.array([problem.frame.centre, ensemble.weights @ ensemble.location, readings.family.link(inside)])
     with np.errstate(all="ignore"):
         alike = np.nanmax(problem.log_marginals(base.offering(centres, np.zeros(1))) @ counts)
+        noise = quantiles(readings.linked()[1], counts, 0.5)
+        spread = np.nanmax(problem.log_marginals(base.offering(centres, _SMALL_SPREAD * noise)) @ counts)
     free_weights = len(ensemble) > 1 and not len(ensemble.members)
-    return problem.log_likelihood(ensemble) - alike < _NO_DIFFERENCES * (1 + free_weights)
+    fits = problem.log_likelihood(ensemble) - alike < _NO_DIFFERENCES * (1 + free_weights)
+    return fits and alike - spread > _NO_DIFFERENCES
 
 
 def _trend_is_clear(ensemble: Ensemble) -> bool:
     moving = ensemble.centre_trend.any(axis=1) | ensemble.spread_trend.any(axis=1)
     weights, spread = ensemble.weights, ensemble.variance + (ensemble.location - ensemble.pivot) ** 2
     shift = np.linalg.norm(weights @ ensemble.centre_trend) / np.maximum(np.sqrt(weights @ spread), 1e-300)
-    return bool(weights @ moving > _CLEAR_TREND and max(shift, *np.abs(weights @ ensemble.spread_trend)) > _SLIGHT)
+    chance = max(float(weights @ moving), ensemble.diagnosis.trend_chance)
+    return bool(chance > _CLEAR_TREND and max(shift, *np.abs(weights @ ensemble.spread_trend)) > _SLIGHT)
+
+
+def _trend_notes(prior: Prior) -> Iterator[str]:
+    ensemble = prior.pooled.ensemble
+    diagnosis, offer = ensemble.diagnosis, "If sizes were fixed before the results, 'size_trend' takes all of it."
+    if _trend_is_clear(ensemble):
+        yield _trend_note(prior)
+        if diagnosis.trend_share < _MOST_OF_TREND:
+            yield (
+                f"That is {diagnosis.trend_share:.0%} of the trend in the table, since sizes that follow early results "
+                f"would show one too. {offer}"
+            )
+    elif diagnosis.trend_chance > _CLEAR_TREND and diagnosis.trend_share < 0.5 and not diagnosis.fallback:
+        yield (
+            "Results vary with size in a way that luck would explain if sizes followed early results, as when tests "
+            f"stop early or traffic goes to winners. That trend was left out of the prior. {offer}"
+        )
 
 
 def _trend_note(prior: Prior) -> str:

@@ -17,6 +17,8 @@ from shrinkwise.distributions.mixture_posterior import MixturePosterior
 from shrinkwise.empirical.describe import describe, effect_lines, prior_weight
 from shrinkwise.empirical.model import Model, Table
 from shrinkwise.empirical.regression.covariates import Covariates, Labels, named_columns
+from shrinkwise.empirical.rounding import with_rounding
+from shrinkwise.empirical.working import is_unbounded
 from shrinkwise.observations.measured import Measured
 
 if TYPE_CHECKING:
@@ -41,7 +43,9 @@ class Prior(MixturePosterior):
     by: str | None = None
     """The name of the column of groups, if there was one."""
     moderation: "Moderation | None" = None
-    """What was learned about standard errors that rest on few degrees of freedom."""
+    """What was learned about standard errors that were estimated from samples."""
+    rounding: float = 0.0
+    """The step to which the values were rounded, if that matters."""
 
     @cached_property
     def _typical(self) -> MixturePosterior:
@@ -91,11 +95,9 @@ class Prior(MixturePosterior):
         table = Table(nothing, *self.conditions(covariates, group, rows), nominal=self.like.precision_at(sizes))
         return self.posterior(table)
 
-    def sized(self, table: Table, size: Array) -> Table:
-        """With each row placed by its `size`, which a row without a value may still have."""
-        nominal, own = self.like.precision_at(size), table.readings.precision
-        same = np.abs(nominal - own) <= 1e-9 * own
-        return table if same.all() else replace(table, nominal=np.where(same, own, nominal))
+    def rows(self, observations: Measured, covariates: Covariates, by: Labels | None) -> tuple[Measured, Table]:
+        """The observations and the table of these rows, with their noise as this prior reads it."""
+        return read_rows(observations, covariates, by, self.moderation, self.rounding)
 
     def posterior(self, table: Table) -> MixturePosterior:
         if not self.own:
@@ -123,6 +125,24 @@ class Prior(MixturePosterior):
         if given.columns and not self.covariates:
             raise InputError("The prior was fitted without covariates, so it cannot use them.")
         return given.matched(list(self.covariates)), None if by is None else Labels.read(by, name_of(by, "by"), rows)
+
+
+def read_rows(
+    observations: Measured, covariates: Covariates, by: Labels | None, moderation: "Moderation | None", rounding: float
+) -> tuple[Measured, Table]:
+    """The moderated observations, and their table. A row without a value may still have a size."""
+    observations, nominal = moderation(observations, by) if moderation else (observations, None)
+    stated = observations.readings
+    readings = with_rounding(stated, rounding)
+    if nominal is None and stated.precision.all() and not rounding:
+        return observations, Table(readings, covariates, by)
+    nominal = observations.precision_at(observations.size) if nominal is None else nominal
+    # What rounding costs a rate depends on the rate, so there only the stated precision can be the size.
+    own = readings.precision if is_unbounded(readings) else stated.precision
+    nominal = np.where(np.abs(nominal - stated.precision) <= 1e-9 * stated.precision, own, nominal)
+    return observations, Table(
+        readings, covariates, by, nominal=None if (nominal == readings.precision).all() else nominal
+    )
 
 
 def rows_by_code(codes: Array) -> Iterator[tuple[int, Array]]:

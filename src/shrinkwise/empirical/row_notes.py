@@ -9,6 +9,7 @@ from shrinkwise.common.wording import plural
 from shrinkwise.empirical.model import Table
 from shrinkwise.empirical.prior import Prior
 from shrinkwise.empirical.regression.covariates import Labels
+from shrinkwise.empirical.wild import is_wild
 from shrinkwise.observations.measured import Measured
 
 RowNote = tuple[Array, str]
@@ -17,7 +18,12 @@ RowNote = tuple[Array, str]
 
 def row_notes(prior: Prior, observations: Measured, table: Table) -> list[RowNote]:
     """Those that apply to some row."""
-    found = [*_of_data(prior, observations), *_of_covariates(prior, table), *_of_groups(prior, table)]
+    found = [
+        *_of_data(prior, observations),
+        *_of_strays(prior, table),
+        *_of_covariates(prior, table),
+        *_of_groups(prior, table),
+    ]
     return [(mask, note) for mask, note in found if mask.any()]
 
 
@@ -37,10 +43,20 @@ def _of_data(prior: Prior, observations: Measured) -> Iterator[RowNote]:
     yield prior.pooled.is_exact(observations.readings), "se of zero: kept as exact"
 
 
+def _of_strays(prior: Prior, table: Table) -> Iterator[RowNote]:
+    wild, outside = np.zeros((2, len(table)), bool)
+    for rows, model, part in prior.split(table):
+        wild[rows] = is_wild(part.readings, model.fence) & ~model.is_exact(part.readings)
+        outside[rows] = model.is_outside(part)
+    yield wild, "a value far beyond all others: kept as it is, and left out of the prior"
+    yield outside, f"{prior.like.size_name} beyond the fitted range: given a wider prior"
+
+
 def _of_covariates(prior: Prior, table: Table) -> Iterator[RowNote]:
     if (effects := prior.pooled.effects) is None:
         return
-    for name in effects.slopes.names:
+    for name, beyond in zip(effects.slopes.names, effects.slopes.beyond(table.covariates), strict=True):
+        yield beyond != 0, f"{name} far beyond the fitted range: given a wider prior"
         yield np.isnan(table.covariates.numeric(name)), f"missing {name}: taken as average"
     for factor in effects.factors:
         labels = table.covariates.labels(factor.name)

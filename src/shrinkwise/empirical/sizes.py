@@ -8,6 +8,7 @@ from shrinkwise.common.arrays import Array
 from shrinkwise.common.order import quantiles
 
 CURVES = 3
+MARGIN = 0.5  # sizes this near to the fitted ones count as fitted
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,9 @@ class Sizes:
     high: float
     mean: float
     sd: float
+    largest: float = 0.0
+    drift: float = 0.0
+    """How far the prior's centre may move, on the link scale, for each unit of size beyond those that were fitted."""
 
     @classmethod
     def of(cls, size: Array, counts: Array | None) -> "Sizes":
@@ -31,11 +35,15 @@ class Sizes:
         size = np.clip(size, low, high)
         mean = np.average(size, weights=counts)
         sd = np.sqrt(np.average((size - mean) ** 2, weights=counts))
-        return cls(*map(float, (smallest, low, median, high, mean, sd)))
+        return cls(*map(float, (smallest, low, median, high, mean, sd, largest)))
 
     @property
     def vary(self) -> bool:
         return self.sd > 0.01
+
+    def beyond(self, size: Array) -> Array:
+        """How far sizes lie outside the fitted ones."""
+        return np.maximum(np.maximum(self.smallest - size, size - self.largest) - MARGIN, 0)
 
     def curves(self, size: Array) -> Array:
         """Shape (3, rows): a line, a bend and an S, each about uncorrelated with the others for normal sizes."""

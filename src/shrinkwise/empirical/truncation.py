@@ -1,24 +1,35 @@
-"""Learn the prior of all units from those whose counts fell within a range.
+"""Learn the prior of all units from those whose counts fell within a range, and notice such a range.
 
-A family fits the rows seen, and so weighs each component by its share of them. Dividing by the chance of being
-seen gives its share of all units. Under that prior a row's posterior is the ordinary one.
+A row's likelihood is its marginal over the chance that a unit of its size is seen. Under the prior of all units, its
+posterior is then the ordinary one.
+
+Families that solve for weights on a grid need a likelihood that is linear in them. They weigh each component by its
+share of the rows seen, as if that were the same at every size, and dividing by the chance of being seen gives its
+share of all units.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.wording import number
 from shrinkwise.distributions.mixture import Mixture, normalised
-from shrinkwise.empirical.cells import Placement
+from shrinkwise.empirical.cells import Cells, Placement
 from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.family import Family
-from shrinkwise.empirical.finite import Problem
+from shrinkwise.empirical.finite import Layout, Parameters, Problem
+from shrinkwise.empirical.named.conjugate import Conjugate
 from shrinkwise.empirical.sizes import Sizes
+from shrinkwise.empirical.working import WIDEST_LINK, Frame
 from shrinkwise.observations.readings import Readings
-from shrinkwise.observations.truncated import TruncatedReadings
+from shrinkwise.observations.truncated import Truncated
 
+MISSING_ROWS = 7.0  # expected below the least count, where none is seen: a chance of about 0.001
+_SIZE_STEP = 0.2  # in log size, between the nodes at which the chance of being seen is worked out
+_MOST_COMPONENTS = 60  # of a prior, that are asked how many rows they expect
 _SWEEPS = 30
 
 
@@ -26,10 +37,34 @@ _SWEEPS = 30
 class Seen(Problem):
     """Truncated cells, under priors whose weights are shares of all units."""
 
+    within: tuple[float, float] = (0, np.inf)
+
+    is_truncated: ClassVar[bool] = True
+
+    def mixed(self, parameters: Parameters) -> Array:
+        whole, chances, node = self._parts
+        return whole.mixed(parameters) - chances.mixed(parameters)[..., node]
+
+    def evaluate(self, layout: Layout, vector: Array) -> tuple[float, Array, Array]:
+        whole, chances = (part.evaluate(layout, vector) for part in self._parts[:2])
+        return whole[0] - chances[0], whole[1] - chances[1], whole[2] - chances[2]
+
+    @cached_property
+    def _parts(self) -> tuple[Problem, Problem, Array]:
+        """The numerator and the denominator of the likelihood, and each cell's node in the second."""
+        cells, readings = self.cells, self.cells.readings
+        assert isinstance(readings, Truncated)
+        size, counts, node = _size_nodes(cells)
+        blank = replace(readings.whole.take(np.zeros(len(size), int)), precision=np.exp(size))
+        chances = Cells.of_rows(Truncated.of(blank, self.within).chances(), counts, Placement(size))
+        whole = replace(cells, readings=readings.whole)
+        numerator, denominator = (Problem(part, self.sizes, self.frame, self.guard) for part in (whole, chances))
+        return numerator, denominator, node
+
     def log_seen(self, prior: Ensemble) -> Array:
         """Of shape (components, cells)."""
         readings = self.cells.readings
-        assert isinstance(readings, TruncatedReadings)
+        assert isinstance(readings, Truncated)
         chances = readings.log_seen(prior.components(readings.family, self.sizes, self.cells.placement))
         return np.broadcast_to(chances, (len(prior), len(readings)))
 
@@ -62,19 +97,45 @@ class Seen(Problem):
 def fit_truncated(
     family: Family, problem: Problem, within: tuple[float, float], size_trend: bool | None
 ) -> tuple[Ensemble, Seen]:
-    """Being seen is likelier at large exposures, which would pass for a size trend, so none is fitted unasked."""
+    """Being seen is likelier at large sizes, which would pass for a size trend, so none is fitted unasked."""
     cells = problem.cells
     # A cell that was made less sharp than its rows has fewer events, and a range to match.
-    readings = truncated(cells.readings, within, cells.readings.precision / np.exp(cells.placement.size))
+    readings = Truncated.of(cells.readings, within, cells.readings.precision / np.exp(cells.placement.size))
     problem = replace(problem, cells=replace(cells, readings=readings))
-    seen = Seen(problem.cells, problem.sizes, problem.frame)
-    return seen.unthinned(family.fit(problem, bool(size_trend))), seen
+    seen = Seen(problem.cells, problem.sizes, problem.frame, within=within)
+    if not family.averages:
+        return seen.unthinned(family.fit(problem, bool(size_trend))), seen
+    # The rows seen can lie far above most units, so the frame is taken from one component that allows for the cut.
+    single = Conjugate().fit(seen, False)
+    variance = min(float(single.variance[0]), WIDEST_LINK**2)
+    unit = np.sqrt(min(variance + problem.frame.unit**2 - problem.frame.variance, WIDEST_LINK**2))
+    centre = max(float(single.location[0]), problem.frame.centre - 10)
+    seen = replace(seen, frame=Frame(centre, variance, float(max(unit, problem.frame.unit))))
+    return family.fit(seen, bool(size_trend)), seen
+
+
+def chances_at_least(prior: Ensemble, problem: Problem, counts: list[float]) -> tuple[Array, Array]:
+    """For narrow bands of size, the chance of reaching each count, of shape (counts, bands), and the bands' rows."""
+    size, rows, _ = _size_nodes(problem.cells)
+    readings = replace(problem.cells.readings.take(np.zeros(len(size), int)), precision=np.exp(size))
+    prior = prior.take(np.argsort(-prior.weights)[:_MOST_COMPONENTS])
+    components, every = prior.components(readings.family, problem.sizes, Placement(size)), np.ones(len(size))
+    chances = [readings.chance_within(components, count * every, np.inf * every) for count in counts]
+    return np.average(chances, axis=1, weights=prior.weights), rows
+
+
+def _size_nodes(cells: Cells) -> tuple[Array, Array, Array]:
+    """The mean log size and the rows of each narrow band of sizes, and each cell's band."""
+    size = cells.placement.size
+    node = np.unique(np.rint(size / _SIZE_STEP), return_inverse=True)[1]
+    counts = np.bincount(node, cells.counts)
+    return np.bincount(node, cells.counts * size) / counts, counts, node
 
 
 def log_chance_seen(prior: Ensemble, sizes: Sizes, readings: Readings, within: tuple[float, float]) -> Array:
     """For each row, that a unit with its exposure falls within the range."""
     components = prior.components(readings.family, sizes, Placement(np.log(readings.precision)))
-    return normalised(truncated(readings, within).log_seen(components) + np.log(prior.weights)[:, None])[1]
+    return normalised(Truncated.of(readings, within).log_seen(components) + np.log(prior.weights)[:, None])[1]
 
 
 def simulate_seen(
@@ -88,16 +149,10 @@ def simulate_seen(
     """New raw estimates of units that are seen, of shape (copies, rows)."""
     components, rows = (
         prior.components(readings.family, sizes, Placement(np.log(readings.precision))),
-        truncated(readings, within),
+        Truncated.of(readings, within),
     )
     shares = normalised(rows.log_seen(components) + np.log(prior.weights)[:, None])[0]
     mixture = Mixture(shares * np.ones(len(rows)), components)
     below = mixture.weights.cumsum(axis=0)[:-1]
     chosen = np.array([(below < levels).sum(axis=0) for levels in rng.random((copies, len(rows)))])
     return rows.draw(mixture.components[chosen, np.arange(len(rows))], rng)
-
-
-def truncated(readings: Readings, within: tuple[float, float], scale: Array | float = 1.0) -> TruncatedReadings:
-    low, high = np.multiply.outer(within, scale * np.ones(len(readings)))
-    raw = np.clip(readings.raw, low / readings.precision, high / readings.precision)
-    return TruncatedReadings(raw, readings.precision, low, high)

@@ -65,13 +65,13 @@ class Frame:
     """The spread of the truth together with the noise of a well-measured row."""
 
     @classmethod
-    def of(cls, readings: Readings, counts: Array, offset: Array) -> "Frame":
+    def of(cls, readings: Readings, counts: Array, offset: Array, outlying: float = OUTLYING) -> "Frame":
         values, noise = readings.linked()
         low, centre, high = quantiles(values - offset, counts, [0.1, 0.5, 0.9])
         variance, total = float((high - low) ** 2 + np.median(noise)), counts.sum()
         floor = _least_centre(readings, counts)
         for _ in range(40):
-            working = Working.at(readings, centre + offset, variance)
+            working = Working.at(readings, centre + offset, variance, outlying)
             information = counts * working.information
             step = bounded_step(readings, information @ working.residual / information.sum())
             before, centre = variance, np.clip(centre + step, *floor)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import special
@@ -17,8 +17,8 @@ from shrinkwise.observations.readings import Derivatives, Readings, rate
 
 Within = tuple[float, float | None]
 
-
 _MANY_ROWS = 200
+_LARGEST_SHAPE = 1e10  # a negative binomial that is Poisson, to rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +62,17 @@ class PoissonReadings(Readings):
         information = (shape + events) * share * shape * inverse
         return Derivatives(self.log_marginal(prior), score, spread_score, -information, -score * share, curvature)
 
+    def chance_within(self, prior: Components, low: Array, high: Array) -> Array:
+        shape, expected = 1 / np.maximum(prior.dispersion, 1 / _LARGEST_SHAPE), prior.centre * self.precision
+        limits = np.maximum(low, 1e-300), np.minimum(high + 1, 1e18)
+        shape, share, low, beyond = np.broadcast_arrays(shape, expected / (expected + shape), *limits)
+        too_high = special.betainc(beyond, shape, share) if (high < np.inf).any() else np.zeros(shape.shape)
+        chance = special.betainc(low, shape, share) - too_high
+        far = too_high > 0.99  # the difference of two upper tails has lost its digits
+        at_most, too_low = (special.betaincc(limit[far], shape[far], share[far]) for limit in (beyond, low))
+        chance[far] = at_most - too_low
+        return chance
+
     def update(self, prior: Components) -> Gammas:
         growth = 1 + prior.dispersion * self.events
         return Gammas(
@@ -92,6 +103,7 @@ class Counts(Measured):
     """events ~ Poisson(theta * exposure / per). With expected events as the exposure, theta is a standardised ratio.
 
     `within` gives the fewest and the most events (or None) that a unit must have had to be in the table at all.
+    Without it the default looks for a lower cut itself; (0, None) says that there is none.
     """
 
     kind = "counts"
@@ -119,13 +131,7 @@ class Counts(Measured):
         )
         counted = zero_unless(np.isfinite(events + exposure), events, exposure if per == 1 else exposure / per)
         self._set(events=events, exposure=exposure, per=float(per), readings=PoissonReadings.from_coordinates(*counted))
-        self._set(within=None)
-        if within is not None:
-            low, high = _checked_range(within)
-            outside = ((events < low) | (events > high)) & (exposure > 0)
-            cause = "Is 'within' the range of counts that the table can hold?"
-            refuse(outside, f"'{events_name}' is outside {low:g} to {high:g}", events, cause)
-            self._set(within=(low, high if high < np.inf else None), seen=(low, high))
+        self._set(**checked_range(within, events, exposure, events_name))
 
     @property
     def size(self) -> Array:
@@ -148,13 +154,23 @@ class Counts(Measured):
         )
 
 
-def _checked_range(within: Within) -> tuple[float, float]:
+def checked_range(within: Within | None, counts: Array, size: Array, name: str) -> dict[str, Any]:
+    """The attributes `within` and `seen` of a table with these counts."""
+    if within is None:
+        return {"within": None, "seen": None}
     limits = numbers(within, "within")
-    if len(limits) == 2:
-        low, high = float(limits[0]), float(np.inf if np.isnan(limits[1]) else limits[1])
-        if 0 <= low < high and low.is_integer() and (high.is_integer() or high == np.inf):
-            return low, high
-    raise InputError(f"'within' must be the fewest and the most events, such as (1, 100) or (1, None), not {within}.")
+    low, high = (
+        (float(limits[0]), float(np.nan_to_num(limits[1], nan=np.inf, posinf=np.inf)))
+        if len(limits) == 2
+        else (0.0, 0.0)
+    )
+    if not (0 <= low < high and low.is_integer() and (high.is_integer() or high == np.inf)):
+        raise InputError(
+            f"'within' must be the fewest and the most events, such as (1, 100) or (1, None), not {within}."
+        )
+    cause = "Is 'within' the range of counts that the table can hold?"
+    refuse(((counts < low) | (counts > high)) & (size > 0), f"'{name}' is outside {low:g} to {high:g}", counts, cause)
+    return {"within": (low, high if high < np.inf else None), "seen": (low, high) if low or high < np.inf else None}
 
 
 def check_counts(**named: Array) -> None:

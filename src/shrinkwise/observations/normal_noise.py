@@ -113,5 +113,9 @@ class StudentReadings(NormalReadings):
         by_l, by_v, ll, lv, vv = (np.einsum("i...,i...->...", shares, term) for term in terms)
         return Derivatives(value, by_l, by_v, ll - by_l**2, lv - by_l * by_v, vv - by_v**2)
 
+    def noise_variance(self, mean: Array, sd: Array) -> Array:
+        """Below 3 degrees of freedom, that of 3."""
+        return super().noise_variance(mean, sd) / (1 - 2 / np.maximum(self.df, 3))
+
     def simulate(self, truth: Array, rng: np.random.Generator) -> Array:
         return truth + rng.standard_t(np.minimum(self.df, 1e8), truth.shape) / np.sqrt(self.precision)

@@ -11,9 +11,11 @@ from shrinkwise.common.arrays import Array, ArrayLike, columns, name_of, refuse
 from shrinkwise.distributions.betas import EDGE, Betas
 from shrinkwise.distributions.components import Components
 from shrinkwise.distributions.special import log_rising, log_rising_slopes
-from shrinkwise.observations.counts import check_counts
+from shrinkwise.observations.counts import Within, check_counts, checked_range
 from shrinkwise.observations.measured import Measured, zero_unless
 from shrinkwise.observations.readings import Derivatives, Readings, rate
+
+_MOST_SUMMED = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +60,26 @@ class BinomialReadings(Readings):
             aa + bb + 2 * ab,
         )
 
+    def chance_within(self, prior: Components, low: Array, high: Array) -> Array:
+        return self._at_least(prior, low) - (self._at_least(prior, high + 1) if (high < np.inf).any() else 0)
+
+    def _at_least(self, prior: Components, count: Array) -> Array:
+        """The beta-binomial's upper tail: summed for a few successes, else from a beta with its mean and variance."""
+        trials, mean, dispersion = self.precision, prior.centre, np.maximum(prior.dispersion, 1e-9)
+        if count.max() > _MOST_SUMMED:
+            # Each count is spread over a unit interval, so the shares lie within 0 and trials + 1.
+            share = (trials * mean + 0.5) / (trials + 1)
+            variance = trials * mean * (1 - mean) * (1 + trials * dispersion) / (1 + dispersion) + 1 / 12
+            weight = np.maximum(share * (1 - share) * (trials + 1) ** 2 / variance - 1, 1e-3)
+            return special.betainc((1 - share) * weight, share * weight, np.clip(1 - count / (trials + 1), 0, 1))
+        a, b = mean / dispersion, (1 - mean) / dispersion
+        log_chance, below = log_rising(b, trials) - log_rising(a + b, trials), np.zeros(())
+        for successes in range(int(np.ceil(count.max()))):
+            below = below + np.exp(log_chance) * np.clip(count - successes, 0, 1)
+            left = np.maximum(trials - successes, 1e-300)
+            log_chance = log_chance + np.log(left * (a + successes) / ((successes + 1) * (b + np.maximum(left - 1, 0))))
+        return np.maximum(1 - below, 1e-12) + 0 * log_chance
+
     def update(self, prior: Components) -> Betas:
         kept = 1 / (1 + prior.dispersion * self.precision)
         centre = (prior.centre + prior.dispersion * self.successes) * kept
@@ -85,7 +107,11 @@ class BinomialReadings(Readings):
 
 
 class Proportions(Measured):
-    """successes ~ Binomial(trials, theta)."""
+    """successes ~ Binomial(trials, theta).
+
+    `within` gives the fewest and the most successes (or None) that a unit must have had to be in the table at all.
+    Without it the default looks for a lower cut itself; (0, None) says that there is none.
+    """
 
     kind = "proportions"
     columns = ("successes", "trials")
@@ -93,8 +119,9 @@ class Proportions(Measured):
 
     successes: Array
     trials: Array
+    within: Within | None
 
-    def __init__(self, successes: ArrayLike, trials: ArrayLike) -> None:
+    def __init__(self, successes: ArrayLike, trials: ArrayLike, *, within: Within | None = None) -> None:
         successes_name, trials_name = name_of(successes, "successes"), name_of(trials, "trials")
         successes, trials = columns(successes=successes, trials=trials)
         check_counts(**{successes_name: successes, trials_name: trials})
@@ -106,6 +133,7 @@ class Proportions(Measured):
         )
         hits, size = zero_unless(np.isfinite(successes + trials), successes, trials)
         self._set(successes=successes, trials=trials, readings=BinomialReadings(rate(hits, size), size))
+        self._set(**checked_range(within, successes, trials, successes_name))
 
     @property
     def size(self) -> Array:

@@ -42,7 +42,8 @@ class Readings(ABC):
         return len(self.raw)
 
     def take(self, rows: Rows) -> Self:
-        return replace(self, **{field.name: getattr(self, field.name)[rows] for field in fields(self)})
+        columns = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(self, **{name: column[rows] for name, column in columns.items() if np.ndim(column)})
 
     @abstractmethod
     def log_marginal(self, prior: Components) -> Array:
@@ -94,6 +95,16 @@ class Readings(ABC):
         with np.errstate(divide="ignore"):
             shares, _ = normalised((log_joint + np.log(weights)).reshape(shape))
         return Mixture(shares, updated.reshaped((len(shares), -1)))
+
+    def noise_variance(self, mean: Array, sd: Array) -> Array:
+        """The variance of the raw estimate about a true value that has this mean and sd."""
+        # The slope is at most quadratic, so its average over two points one sd either side is exact.
+        slope = (self.family.slope(mean - sd) + self.family.slope(mean + sd)) / 2
+        return np.maximum(slope, 1e-300) / self.precision
+
+    def chance_within(self, prior: Components, low: Array, high: Array) -> Array:
+        """For counts of events or successes, that a unit of a row's size has from `low` to `high` of them."""
+        raise NotImplementedError
 
     def unseen(self) -> Array:
         """True values, on the stable scale, that a grid should offer though no row could lie there."""

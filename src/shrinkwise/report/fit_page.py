@@ -30,7 +30,7 @@ def fit_page(view: View, title: str | None, command: str, notes: Sequence[str]) 
         movers = _movers(view)
         sections += [_moved_most(view, movers), Section("Plots", pictures=list(_pictures(view, movers[0])))]
         sections.append(_checks(view, notes))
-        if not view.check.passed:
+        if not (view.check.passed or view.check.fell_back):
             opening.append("The model does not reproduce the data exactly, so take intervals as rough: see the checks.")
     elif notes:
         sections.append(Section("Notes", items=notes))

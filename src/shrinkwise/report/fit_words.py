@@ -9,6 +9,7 @@ from shrinkwise.common.formats import number_format
 from shrinkwise.common.order import even_shares, quantiles
 from shrinkwise.common.wording import chance, number, one_line, percent, plural
 from shrinkwise.empirical.auto.average import FEWEST_ROWS
+from shrinkwise.empirical.notes import MISFIT
 from shrinkwise.report.listing import LONGEST_LABEL, number_cells
 from shrinkwise.report.view import View, least
 
@@ -18,7 +19,14 @@ NOISE = {
     "counts": "Each row's events are Poisson, given its exposure and its true rate.",
     "estimates": "Each value is the true value plus noise with the stated standard error.",
 }
-CAVEATS = ("No real differences", "The table looks selected", "Too few rows", "The fitted spread collapsed")
+CAVEATS = (
+    MISFIT,
+    "The table looks cut off",
+    "No real differences",
+    "The table looks selected",
+    "Too few rows",
+    "The fitted spread collapsed",
+)
 CLEAR_LEAD = 0.9
 _LEVELS = even_shares(200)[:, None]
 _TYPICAL_ROWS = 300
@@ -56,7 +64,7 @@ def own_weights(view: View, rows: Array, expected: Array) -> Array:
 def method(view: View) -> list[str]:
     family = view.prior.family
     how = (
-        "as an average over shapes and size trends, each weighted by how well it explains the data"
+        "as an average over shapes, weighted by the evidence, with as much of a size trend as is safe"
         if family == "auto"
         else f"from the family {family}, with no allowance for its own uncertainty"
     )

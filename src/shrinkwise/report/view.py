@@ -1,5 +1,6 @@
 """A fit as plots and reports need it. Only estimates and ranks are worked out for every row."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from shrinkwise.common.arrays import Array, is_missing
 from shrinkwise.distributions.mixture_posterior import MixturePosterior
-from shrinkwise.empirical.check import Check, check
+from shrinkwise.empirical.check import Check
 from shrinkwise.empirical.model import Table
 from shrinkwise.empirical.prior import Prior
 from shrinkwise.observations.measured import Measured
@@ -31,6 +32,7 @@ class View:
     level: float
     lower_is_better: bool
     size_name: str
+    run_check: Callable[[], Check]
 
     @property
     def log(self) -> bool:
@@ -71,7 +73,7 @@ class View:
 
     @cached_property
     def check(self) -> Check:
-        return check(self.prior, self.rows)
+        return self.run_check()
 
     @cached_property
     def sample(self) -> Array:

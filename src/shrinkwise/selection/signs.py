@@ -1,11 +1,12 @@
 """Which side of a null each unit is on, and how often such claims are wrong.
 
 A claim is wrong if the truth is on the other side, or exactly at the null. Only a prior with a spike there can say
-how often that is, so one is fitted for the purpose, whatever family gave the estimates.
+how often that is, so one is fitted for the purpose, whatever family gave the estimates. It is fitted to the same rows
+as the estimates' prior, never to those that are being judged, which may be a list of winners.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,11 +16,13 @@ from shrinkwise.common.order import quantiles
 from shrinkwise.common.threads import single_blas_thread
 from shrinkwise.common.wording import plural
 from shrinkwise.distributions.mixture import Mixture
+from shrinkwise.empirical.cells import Placement
 from shrinkwise.empirical.finite import Problem
+from shrinkwise.empirical.fitted import RowPosterior
 from shrinkwise.empirical.learn import Learner, informative_rows
 from shrinkwise.empirical.model import Model, Table
 from shrinkwise.empirical.named.spikes import SpikeAndMixture, fitted_null
-from shrinkwise.empirical.prior import rows_by_code
+from shrinkwise.empirical.prior import Prior, rows_by_code
 from shrinkwise.empirical.regression.covariates import Covariates
 from shrinkwise.observations.measured import Measured, Scale
 from shrinkwise.observations.normal_noise import EXACT
@@ -28,6 +31,7 @@ _FEWEST_ROWS, _LEAST_SHARE = 20, 0.005  # of a group that may get a prior of its
 _CLEAR_GAIN = 5.0  # in log likelihood, beyond the log of the number of groups tried
 _UNSUPPORTED = 0.1  # the rows that a component is worth when no other row supports it
 _SIZE_CUTS = [0.25, 0.5, 0.75]
+_STAND_INS = 5000  # rows that are simulated from a prior whose own rows are not at hand
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,21 +64,96 @@ class Signs:
         return f"Signs of {plural(len(self.sign), 'row')}: at an error rate of 0.1, {found}"
 
 
-def signs(like: Measured, table: Table, null: float | None) -> Signs:
-    """For rows of this kind. Covariates are not used."""
-    null, readings = fitted_null(like, null), table.readings
-    table = replace(table, covariates=Covariates({}), nominal=None)
-    above, below = 1.0 * (readings.raw <= null), 1.0 * (readings.raw >= null)  # the errors of exact rows
-    noisy = np.flatnonzero((readings.precision > 0) & (readings.precision < EXACT / 2))
-    if len(noisy):
+@dataclass(frozen=True, eq=False)
+class Spiked:
+    """A prior with a spike, and how many rows it rests on."""
+
+    model: Model
+    rows: float
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """The prior of some rows, and those of the bands of precision, between `cuts`, if they clearly differ.
+
+    Bands differ if nulls really are commoner at some sizes, and also if sizes followed the results, when the whole
+    pool's prior is the right one. A row gets the larger of its two error rates, which is safe in both cases.
+    """
+
+    whole: Spiked
+    cuts: Array
+    bands: list[Spiked]
+
+    def errors(self, table: Table, null: float) -> Array:
+        errors = _errors(self.whole, table, null)
+        for band, rows in rows_by_code(np.searchsorted(self.cuts, table.readings.precision)) if self.bands else ():
+            errors[:, rows] = np.maximum(errors[:, rows], _errors(self.bands[band], table.take(rows), null))
+        return errors
+
+
+@dataclass(frozen=True, eq=False)
+class SpikePrior:
+    """A pool for each of the `groups` that clearly differ, and a last for all other rows."""
+
+    null: float
+    groups: list[Hashable]
+    pools: list[Pool]
+
+    @classmethod
+    def learn(cls, like: Measured, table: Table, null: float) -> "SpikePrior":
+        """Fitting every group apart would give each its own chance of a false alarm."""
         learner = Learner(SpikeAndMixture(null), like, size_trend=False)
-        with single_blas_thread():
-            pools = list(_pools(learner, table, noisy))
-        for rows, model in pools:
-            above[rows], below[rows] = _errors(model, table.take(rows), null)
-    known = np.where(readings.precision > 0, 1, np.nan)
-    upward = np.where(above == below, readings.raw > null, above < below)
-    return Signs(known * np.where(upward, 1, -1), known * np.minimum(np.minimum(above, below), 1), table)
+        table = _plain(table.take(informative_rows(table)))
+        by, table = table.by, replace(table, by=None)
+        rest = _fit(learner, table)[0]
+        own, rest = ({}, rest) if by is None else _set_apart(learner, table, rest, by.codes)
+        codes = np.full(len(table), -1) if by is None else np.where(np.isin(by.codes, list(own)), by.codes, -1)
+        pools = []
+        for code, whole in [*own.items(), (-1, rest)]:
+            part = table.take(np.flatnonzero(codes == code)) if (codes == code).any() else table
+            cuts = quantiles(part.readings.precision, part.counts, _SIZE_CUTS)
+            band = np.searchsorted(cuts, part.readings.precision)
+            apart, others = _set_apart(learner, part, whole, band, len(own) + 1)
+            pools.append(
+                Pool(whole, cuts, [apart.get(place, others) for place in range(len(cuts) + 1)] if apart else [])
+            )
+        return cls(null, [] if by is None else [by.levels[code] for code in own], pools)
+
+    def errors(self, table: Table) -> Array:
+        """For rows with noise, the chance of being wrong in claiming 'above', and 'below'."""
+        known = {group: place for place, group in enumerate(self.groups)}
+        codes = np.full(len(table), -1) if table.by is None else table.by.positions(known)
+        errors, table = np.empty((2, len(table))), replace(_plain(table), by=None)
+        for place, rows in rows_by_code(codes % len(self.pools)):
+            errors[:, rows] = self.pools[place].errors(table.take(rows), self.null)
+        return errors
+
+
+@dataclass(frozen=True, eq=False)
+class Spikes:
+    """The spike priors of one fit, by their null on the scale of the fit. Each is learned when it is first needed."""
+
+    fitted: Table | None = None
+    known: dict[float, SpikePrior] = field(default_factory=dict)
+
+    def at(self, prior: Prior, null: float) -> SpikePrior:
+        if null not in self.known:
+            table = _stand_ins(prior) if self.fitted is None else self.fitted
+            like = prior.like.replaced(seen=None) if self.fitted is None else prior.like
+            with single_blas_thread():
+                self.known[null] = SpikePrior.learn(like, table, null)
+        return self.known[null]
+
+    def signs(self, prior: Prior, table: Table, null: float | None) -> Signs:
+        """Covariates are not used."""
+        null, readings = fitted_null(prior.like, null), table.readings
+        above, below = 1.0 * (readings.raw <= null), 1.0 * (readings.raw >= null)  # the errors of exact rows
+        noisy = np.flatnonzero((readings.precision > 0) & (readings.precision < EXACT / 2))
+        if len(noisy):
+            above[noisy], below[noisy] = self.at(prior, null).errors(table.take(noisy))
+        known = np.where(readings.precision > 0, 1, np.nan)
+        upward = np.where(above == below, readings.raw > null, above < below)
+        return Signs(known * np.where(upward, 1, -1), known * np.minimum(np.minimum(above, below), 1), table)
 
 
 def running_mean(rates: Array, counts: Array) -> Array:
@@ -84,12 +163,12 @@ def running_mean(rates: Array, counts: Array) -> Array:
     return (np.bincount(level, rates * counts).cumsum() / np.bincount(level, counts).cumsum())[level]
 
 
-def _errors(model: Model, table: Table, null: float) -> Array:
+def _errors(prior: Spiked, table: Table, null: float) -> Array:
     """The chance of being wrong in claiming 'above', and 'below'. Each is a sum of small terms, never 1 less one.
 
     A row's own part in each component's weight is taken out. Otherwise the luckiest null would vouch for itself.
     """
-    support = model.ensemble.weights[:, None] * (table.total + SpikeAndMixture.null_rows)
+    support = prior.model.ensemble.weights[:, None] * (prior.rows + SpikeAndMixture.null_rows)
 
     def block(mixture: Mixture) -> Array:
         shares = mixture.weights.reshape(-1, len(support), len(mixture))  # Student noise has several parts
@@ -99,43 +178,39 @@ def _errors(model: Model, table: Table, null: float) -> Array:
         slab, at = Mixture(weights[~spike], mixture.components[~spike]), np.array([null])
         return (weights[spike].sum(axis=0) + np.stack([slab.cdf(at), slab.sf(at)])) / weights.sum(axis=0)
 
-    return model.rows(table, Scale()).without_repeats().summarise(block)
-
-
-def _pools(learner: Learner, table: Table, rows: Array) -> Iterator[tuple[Array, Model]]:
-    """Rows that share a prior, and that prior. Groups, and then bands of size, are set apart if they clearly differ.
-
-    Fitting every group apart would give each its own chance of a false alarm.
-    """
-    plain = replace(table, by=None)
-    pools = [(rows, _fit(learner, plain, rows)[0])]
-    if table.by is not None:
-        pools = _set_apart(learner, plain, *pools[0], table.by.codes[rows])
-    for some, model in pools:
-        part = plain.take(some)
-        cuts = quantiles(part.readings.precision, part.counts, _SIZE_CUTS)
-        yield from _set_apart(learner, plain, some, model, np.searchsorted(cuts, part.readings.precision), len(pools))
+    return prior.model.rows(table, Scale()).without_repeats().summarise(block)
 
 
 def _set_apart(
-    learner: Learner, table: Table, rows: Array, pooled: Model, codes: Array, repeats: int = 1
-) -> list[tuple[Array, Model]]:
-    totals = np.bincount(codes, None if table.counts is None else table.counts[rows])
+    learner: Learner, table: Table, pooled: Spiked, codes: Array, repeats: int = 1
+) -> tuple[dict[int, Spiked], Spiked]:
+    """The priors of the codes whose rows clearly differ from `pooled`, and that of the other rows."""
+    totals = np.bincount(codes, table.counts)
     tried = (totals >= max(_FEWEST_ROWS, _LEAST_SHARE * totals.sum())) & (totals < totals.sum())
-    pools, apart = [], np.zeros(len(rows), bool)
+    apart = {}
     for code in np.flatnonzero(tried):
-        some = rows[codes == code]
-        model, problem = _fit(learner, table, some)
-        gain = problem.log_likelihood(model.ensemble) - problem.log_likelihood(pooled.ensemble)
+        own, problem = _fit(learner, table.take(np.flatnonzero(codes == code)))
+        gain = problem.log_likelihood(own.model.ensemble) - problem.log_likelihood(pooled.model.ensemble)
         if gain > _CLEAR_GAIN + np.log(tried.sum() * repeats):
-            pools.append((some, model))
-            apart |= codes == code
-    if apart.all():
-        return pools
-    refit = apart.any() and totals[np.unique(codes[~apart])].any()
-    return [*pools, (rows[~apart], _fit(learner, table, rows[~apart])[0] if refit else pooled)]
+            apart[int(code)] = own
+    others = np.flatnonzero(~np.isin(codes, list(apart)))
+    return apart, _fit(learner, table.take(others))[0] if apart and len(others) else pooled
 
 
-def _fit(learner: Learner, table: Table, rows: Array) -> tuple[Model, Problem]:
-    part = table.take(rows)
-    return learner.model(part.take(informative_rows(part)))
+def _fit(learner: Learner, table: Table) -> tuple[Spiked, Problem]:
+    model, problem = learner.model(table)
+    return Spiked(model, table.total), problem
+
+
+def _plain(table: Table) -> Table:
+    return replace(table, covariates=Covariates({}), nominal=None)
+
+
+def _stand_ins(prior: Prior) -> Table:
+    """Rows like those that a prior was fitted to, drawn from it with a fixed seed."""
+    sizes, rng = prior.pooled.sizes, np.random.default_rng(0)
+    precision = np.exp(np.clip(rng.normal(sizes.mean, sizes.sd, _STAND_INS), sizes.low, sizes.high))
+    blank = type(prior.like.readings).from_coordinates(*np.zeros((2, _STAND_INS)))
+    truth = RowPosterior(prior.pooled.ensemble, sizes, Scale(), blank, Placement(np.log(precision))).sample(1, rng)[0]
+    readings = replace(blank, precision=precision)
+    return Table(replace(readings, raw=readings.simulate(truth, rng)), Covariates({}))

@@ -1,6 +1,6 @@
 """The result of `shrink` for partitioned data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from shrinkwise.common.arrays import check_level
 from shrinkwise.common.files import PathLike
 from shrinkwise.common.wording import plural
 from shrinkwise.empirical.prior import Prior
+from shrinkwise.selection.signs import Spikes
 from shrinkwise.tables.partitions import ranks as ranking
 from shrinkwise.tables.partitions.description import Partitioned
 from shrinkwise.tables.partitions.folder import whole_folder
@@ -36,12 +37,13 @@ class PartitionedFit(Deployment):
     prior: Prior
     findings: tuple[str, ...]
     units: Units
+    spikes: Spikes = field(default_factory=Spikes)
 
     @classmethod
     def learned(cls, table: Partitioned, *, by: Any, covariates: Any, frequencies: Any, **options: Any) -> Any:
         units = Units.open(table, by=by, covariates=covariates, frequencies=frequencies)
         fit = learn(units, **options)
-        return cls(fit.prior, fit.findings, units.like(fit.prior.like))
+        return cls(fit.prior, fit.findings, units.like(fit.prior.like), fit.spikes)
 
     @classmethod
     def applied(cls, prior: Prior, table: Partitioned, *, by: Any, covariates: Any) -> Any:
@@ -54,7 +56,7 @@ class PartitionedFit(Deployment):
 
     def apply(self, observations: Any, **conditions: Any) -> Any:
         """As `Fit.apply`."""
-        return Fit.without_rows(self.prior).apply(observations, **conditions)
+        return Fit.without_rows(self.prior, spikes=self.spikes).apply(observations, **conditions)
 
     def predict(self, new_observations: Any, **conditions: Any) -> Any:
         """As `Fit.predict`."""

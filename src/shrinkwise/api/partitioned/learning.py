@@ -24,7 +24,7 @@ from shrinkwise.empirical.finite import Problem
 from shrinkwise.empirical.learn import Learner, net_of_effects
 from shrinkwise.empirical.marks import Windows, exact_marks, merge_counts
 from shrinkwise.empirical.model import Model, Table
-from shrinkwise.empirical.notes import fit_notes
+from shrinkwise.empirical.notes import fallback_notes, fit_notes
 from shrinkwise.empirical.prior import Prior
 from shrinkwise.empirical.regression.correction import Correction
 from shrinkwise.observations.estimates import Estimates
@@ -62,19 +62,26 @@ def learn(units: Units, family: Any, size_trend: bool | None, **options: Any) ->
     )
     prior = rough.prior
     if (weights == 1).all():
-        return Fit.without_rows(prior, rough.findings)
+        return Fit.without_rows(prior, rough.findings, rough.spikes)
     if isinstance(observations, Estimates) and se_comes_from_value(observations):
         size_trend = bool(size_trend)
     family, units = family.suited(observations, covariates=bool(prior.covariates)), units.like(prior.like)
     weighted = dict(_pools(prior, replace(rough.rows, counts=weights)))
     samples = {pool: rows for pool, rows in _pools(prior, rough.rows) if weighted[pool].total > len(weighted[pool])}
+    skewed = prior.moderation is not None and prior.moderation.follows_values
     with single_blas_thread():
         if prior.covariates:
             prior = _with_corrected_effects(prior, samples, units)
-        prior, problem = _with_shapes(prior, samples, units, Learner(family, prior.like, size_trend))
-        outdated = set(fit_notes(rough.prior, problem))
-        notes = [*(note for note in rough.findings if note not in outdated), *fit_notes(prior, problem)]
-    return Fit.without_rows(prior, list(dict.fromkeys(notes)))
+        prior, problem = _with_shapes(
+            prior, samples, units, Learner(family, prior.like, size_trend, prior.rounding, skewed)
+        )
+        outdated = {*fallback_notes(rough.prior), *fit_notes(rough.prior, problem)}
+        notes = [
+            *fallback_notes(prior),
+            *(note for note in rough.findings if note not in outdated),
+            *fit_notes(prior, problem),
+        ]
+    return Fit.without_rows(prior, list(dict.fromkeys(notes)), rough.spikes)
 
 
 def _observations(sample: pl.DataFrame, units: Units) -> Measured:
@@ -146,7 +153,7 @@ def _with_shapes(prior: Prior, samples: dict[int, Table], units: Units, learner:
         effects = models[pool].effects
         readings, placement = net_of_effects(rows, effects, models[pool].sizes)
         total, exact = marks.get(pool, (rows.total, None))
-        coarseness, pivot = learner.family.cell_coarseness(total) or FINEST, effects.centre if effects else 0.0
+        coarseness, pivot = learner.coarseness(total) or FINEST, effects.centre if effects else 0.0
         binning = Binning.plan(readings, rows.counts, placement, pivot=pivot, coarseness=coarseness, marks=exact)
         work[pool] = partial(_reduce, models[pool], binning)
     changed, problems = {}, {}

@@ -64,7 +64,9 @@ class Scorer:
     def results(self, frame: pl.DataFrame, _: int, ladder: pl.DataFrame | None) -> pl.DataFrame:
         """`frame` with the result columns. Without the `ladder` of the whole table, there are no ranks."""
         fit = self._applied(frame)
-        results = fit.table(frame.drop(earlier_results(frame.columns)), self.level)
+        results = fit.table(
+            frame.drop(earlier_results(frame.columns)), self.level, lower_is_better=self.lower_is_better
+        )
         if ladder is None:
             return results.drop(RANK)
         return results.with_columns(ranks.ranks(self._standings(fit, frame), ladder).alias(RANK))
@@ -81,7 +83,8 @@ class Scorer:
         return self.fitted.apply(self.roles.observations(frame), **self.roles.conditions(frame))
 
     def _standings(self, fit: Fit, frame: pl.DataFrame) -> pl.DataFrame:
-        merit = shrunk_values(fit.posterior, fit.prior.like.scale.log) if fit.score is None else fit.score
+        score = fit.scores(lower_is_better=self.lower_is_better)
+        merit = shrunk_values(fit.posterior, fit.prior.like.scale.log) if score is None else score
         merit = np.where(fit.rows.readings.precision > 0, -merit if self.lower_is_better else merit, np.nan)
         groups = self.roles.groups(frame)
         codes = np.zeros(frame.height, np.uint64) if groups is None else as_text(groups).hash()

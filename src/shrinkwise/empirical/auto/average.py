@@ -1,107 +1,66 @@
 """Weigh the candidates by their evidence, and keep a few members to stand for them all."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cache
-from typing import ClassVar
+from dataclasses import replace
 
 import numpy as np
 
 from shrinkwise.common.arrays import Array
-from shrinkwise.common.order import quantiles
 from shrinkwise.distributions.mixture import normalised
-from shrinkwise.empirical.auto.draws import draw
-from shrinkwise.empirical.auto.hyperprior import FOR_ESTIMATES, FOR_RATES, FOR_RATINGS, Beliefs
-from shrinkwise.empirical.auto.search import Candidate, search
+from shrinkwise.empirical.auto.draws import Draws, draw
+from shrinkwise.empirical.auto.search import Candidate
 from shrinkwise.empirical.ensemble import Ensemble
-from shrinkwise.empirical.family import Family
-from shrinkwise.empirical.finite import Problem, Trend
-from shrinkwise.empirical.working import is_unbounded
-from shrinkwise.observations.measured import Measured
-from shrinkwise.observations.ratings import Ratings
+from shrinkwise.empirical.finite import Problem
 
 FEWEST_ROWS = 4  # with fewer, a flat prior on the spread gives no proper posterior, and nothing is learned
-GUARD_ROWS, GUARD_WIDTH = 0.2, 4.0  # the wide component is worth this many rows, and is this many frame units wide
 CAUTION, _CAUTION_ROWS = 1.5, 100  # in standard errors; half as much at this many rows, where the hyperprior does it
 _LAPLACE_SUFFICES = 500  # rows, from which Laplace's approximation gives the evidence
 _PEAKS_SUFFICE = 10_000  # rows, beyond which doubt about a candidate's parameters no longer shows
 _MEMBER_ROWS, _FEWEST_MEMBERS, _MOST_MEMBERS = 16_000, 12, 400  # members times rows, and the limits on members
-_VOTES_FOR_HALF, _ROWS_TO_SHOW_SHAPE = 3, 50
-_LEAST_SD = 0.12  # of a component of ratings, in sds of single votes
 _PAIRS = 144  # of draws, in each round of importance sampling
-_MOST_ROWS = 150_000  # a larger table counts as this many rows: finer detail of the prior no longer moves any posterior
 _NEGLIGIBLE = 0.01  # a candidate's probability
 
 
-@dataclass(frozen=True)
-class Auto(Family):
-    """An average over mixtures of one to twelve conjugate components, with and without size trends."""
+class Average:
+    """Some candidates, each with its probability among them, and the `log_evidence` of them all.
 
-    name = "auto"
-    averages: ClassVar[bool] = True
+    Those that are negligible beside a `rival` log evidence are not worth the cost of importance sampling.
+    """
 
-    def suited(self, like: Measured, *, covariates: bool) -> "Auto":
-        return _AutoForRatings(like.vote_sd) if isinstance(like, Ratings) else self
+    def __init__(self, problem: Problem, candidates: list[Candidate], rival: float = -np.inf) -> None:
+        self._problem = problem
+        self._draws: dict[Candidate, Draws] = {}
+        evidence = np.array([candidate.log_evidence for candidate in candidates])
+        if problem.cells.total < _LAPLACE_SUFFICES:
+            worthwhile = normalised(np.append(evidence, rival))[0][:-1] > _NEGLIGIBLE / 2
+            if worthwhile.any():
+                candidates = [candidate for candidate, kept in zip(candidates, worthwhile, strict=True) if kept]
+                evidence = np.array([self._drawn(candidate).log_evidence for candidate in candidates])
+        self._candidates = candidates
+        self._chances, self.log_evidence = normalised(np.maximum(evidence, -1e300))
 
-    def _beliefs(self, problem: Problem) -> Beliefs:
-        return FOR_ESTIMATES if is_unbounded(problem.cells.readings) else FOR_RATES
+    def members(self, share: float = 1.0) -> Ensemble:
+        """Each plausible candidate's draws, or else its peak alone, with weights that sum to 1.
 
-    def cell_coarseness(self, rows: float) -> float:
-        """Binning need only be finer than the table's own sampling noise."""
-        return 0.0 if rows <= 120 else float(np.clip(1.3 * (100_000 / rows) ** 0.12, 1.2, 2.2))
+        `share` is about the probability of all these candidates together, and sets how many members they get.
+        """
+        problem, rows, parts = self._problem, self._problem.cells.total, []
+        members = np.clip(_MEMBER_ROWS / rows, _FEWEST_MEMBERS, _MOST_MEMBERS) if rows <= _PEAKS_SUFFICE else 0
+        least = min((_NEGLIGIBLE if rows < _LAPLACE_SUFFICES else 3 * _NEGLIGIBLE) / share, self._chances.max())
+        for candidate, chance in zip(self._candidates, self._chances, strict=True):
+            if (pairs := round(members * share * chance / 2)) >= 2:
+                draws = self._drawn(candidate)
+                spread = candidate.layout.unpack(draws.vectors).log_variance.min(axis=-1).sum(axis=-1)
+                vectors, weights = draws.thinned(pairs, np.argsort(spread, kind="stable"))
+                parts.append(_members(problem, candidate, vectors, weights * chance))
+            elif chance >= least:
+                parts.append(_members(problem, candidate, candidate.peak.point[None], np.array([chance])))
+        joined = Ensemble.join(parts)
+        return replace(joined, weights=joined.weights / joined.weights.sum())
 
-    def fit(self, problem: Problem, size_trend: bool | None) -> Ensemble:
-        rows, frame = problem.cells.total, problem.frame
-        if rows < FEWEST_ROWS:
-            return _vague(problem)
-        share = GUARD_ROWS / (rows + 10)
-        guard = replace(Ensemble.single(frame.centre, (GUARD_WIDTH * frame.unit) ** 2), weights=np.array([share]))
-        cells = replace(problem.cells, counts=problem.cells.counts * min(1, _MOST_ROWS / rows))
-        problem = replace(problem, cells=cells, guard=guard)
-        beliefs = self._beliefs(problem)
-        candidates = search(
-            problem, beliefs, [trend for trend in beliefs.trends if size_trend in (None, trend != Trend())]
-        )
-        joined = Ensemble.join(list(_averaged(problem, candidates)))
-        return Ensemble.join([replace(joined, weights=joined.weights * (1 - share) / joined.weights.sum()), guard])
-
-
-@dataclass(frozen=True)
-class _AutoForRatings(Auto):
-    """The mean of very few votes is lumpy and skewed, which would pass for the prior's shape. Such rows count less."""
-
-    vote_sd: float
-
-    def _beliefs(self, problem: Problem) -> Beliefs:
-        return FOR_RATINGS
-
-    def fit(self, problem: Problem, size_trend: bool | None) -> Ensemble:
-        cells = problem.cells
-        if cells.total > _ROWS_TO_SHOW_SHAPE:
-            trust = 1 / (1 + _VOTES_FOR_HALF / (cells.readings.precision * self.vote_sd**2))
-            trust = np.minimum(trust / quantiles(trust, cells.counts, 0.8), 1)
-            problem = replace(problem, cells=replace(cells, counts=cells.counts * trust))
-        prior = super().fit(problem, size_trend)
-        # Votes agree more near the ends of the scale than one sd allows, which would pass for spikes there.
-        return replace(prior, variance=np.maximum(prior.variance, (_LEAST_SD * self.vote_sd) ** 2))
-
-
-def _averaged(problem: Problem, candidates: list[Candidate]) -> Iterator[Ensemble]:
-    """Each plausible candidate's members: draws in proportion to its probability, or else its peak alone."""
-    rows = problem.cells.total
-    drawn = cache(lambda candidate: draw(problem, candidate, _PAIRS))
-    chances = _probabilities([candidate.log_evidence for candidate in candidates])
-    if rows < _LAPLACE_SUFFICES:
-        candidates = [c for c, chance in zip(candidates, chances, strict=True) if chance > _NEGLIGIBLE / 2]
-        chances = _probabilities([drawn(candidate).log_evidence for candidate in candidates])
-    members = np.clip(_MEMBER_ROWS / rows, _FEWEST_MEMBERS, _MOST_MEMBERS) if rows <= _PEAKS_SUFFICE else 0
-    for candidate, chance in zip(candidates, chances, strict=True):
-        if (pairs := round(members * chance / 2)) >= 2:
-            spread = candidate.layout.unpack(drawn(candidate).vectors).log_variance.min(axis=-1).sum(axis=-1)
-            vectors, weights = drawn(candidate).thinned(pairs, np.argsort(spread, kind="stable"))
-            yield _members(problem, candidate, vectors, weights * chance)
-        elif chance > (_NEGLIGIBLE if rows < _LAPLACE_SUFFICES else 3 * _NEGLIGIBLE):
-            yield _members(problem, candidate, candidate.peak.point[None], np.array([chance]))
+    def _drawn(self, candidate: Candidate) -> Draws:
+        if candidate not in self._draws:
+            self._draws[candidate] = draw(self._problem, candidate, _PAIRS)
+        return self._draws[candidate]
 
 
 def _members(problem: Problem, candidate: Candidate, vectors: Array, probability: Array) -> Ensemble:
@@ -111,16 +70,3 @@ def _members(problem: Problem, candidate: Candidate, vectors: Array, probability
     error /= 1 + 2 * np.exp(candidate.parameters.log_variance)  # a wide component leaves the interval to the noise
     caution = np.tile(CAUTION * rows / (rows + _CAUTION_ROWS) * error, len(vectors))
     return replace(problem.ensemble(candidate.layout.unpack(vectors), probability), caution=caution)
-
-
-def _probabilities(log_evidence: list[float]) -> Array:
-    return normalised(np.array(log_evidence))[0]
-
-
-def _vague(problem: Problem) -> Ensemble:
-    """A prior at the rows' centre that is worth next to nothing: at most about half an event."""
-    readings, centre = problem.cells.readings, problem.frame.centre
-    if is_unbounded(readings):
-        return Ensemble.single(centre, 400 * (np.ptp(readings.raw) ** 2 + 1 / readings.precision.min()))
-    mean = readings.family.unlink(np.array(centre))
-    return Ensemble.single(centre, float(2 * mean / readings.family.slope(mean)))

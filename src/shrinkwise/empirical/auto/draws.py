@@ -87,7 +87,7 @@ def _allowed(problem: Problem, drawn: Parameters, peak: Parameters) -> Array:
         return each[..., None, :] - each[..., None, :, :]
 
     ordered = (np.einsum("mjkt,jkt->mjk", traits(drawn), traits(peak)) >= 0).all(axis=(1, 2))
-    return within.all(axis=1) & ordered & (np.abs(drawn.spread_trend) < 2).all(axis=1)
+    return within.all(axis=1) & ordered & (np.abs(drawn.spread_trend - peak.spread_trend) < 2).all(axis=1)
 
 
 class _Proposal:

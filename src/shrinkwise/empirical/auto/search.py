@@ -10,6 +10,7 @@ from scipy import special
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.order import quantiles
 from shrinkwise.empirical.auto.hyperprior import Beliefs, Hyperprior
+from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.finite import Layout, Parameters, Problem, Trend, log_softmax
 from shrinkwise.empirical.newton import Peak, principal_curvatures
 
@@ -37,6 +38,11 @@ class Candidate:
     def parameters(self) -> Parameters:
         return self.layout.unpack(self.peak.point)
 
+    def prior(self, problem: Problem) -> Ensemble:
+        """The mixture at the peak, with any outlier component."""
+        peak = problem.ensemble(self.layout.unpack(self.peak.point[None]), np.ones(1))
+        return peak if problem.guard is None else Ensemble.join([peak, problem.guard])
+
     @cached_property
     def covariance(self) -> Array:
         """Laplace's approximation. A peak on a flat ridge is held to a plausible width."""
@@ -58,43 +64,67 @@ class Candidate:
         return float(self.peak.value + volume - np.log(np.tril(mistaken / (1 - mistaken)).sum(axis=1)).sum())
 
 
-def search(problem: Problem, beliefs: Beliefs, trends: Sequence[Trend]) -> list[Candidate]:
-    """Every candidate fitted on the way. The search ends when more components stop paying."""
+def search_shapes(problem: Problem, beliefs: Beliefs, components: int = MOST_COMPONENTS) -> list[Candidate]:
+    """Candidates without a trend, of up to so many components. The first has one."""
     frame = problem.frame
     log_variance = np.log([max(frame.variance / frame.unit**2, 0.05)])
-    plain = _fit(
-        problem, beliefs, trends[0], Parameters(np.zeros(0), np.zeros(0), np.zeros(1), log_variance, np.zeros(1))
-    )
+    start = Parameters(np.zeros(0), np.zeros(0), np.zeros(1), log_variance, np.zeros(1))
+    return _grown(problem, [_fit(problem, beliefs, Trend(), start)], components)
+
+
+def search_trends(problem: Problem, shapes: list[Candidate], components: int, *, insist: bool) -> list[Candidate]:
+    """Candidates with a trend. Unless we `insist`, they get more components only if they can rival `shapes`."""
+    single, plain = shapes[0], best(shapes)
+    trends = [trend for trend in single.hyperprior.beliefs.trends if trend != Trend()]
+    found = _with_trends(problem, single, trends)[1:]
+    if Trend(0, 1) in trends and (steep := stretched(problem, single)).log_evidence > best(found).log_evidence + 1:
+        found = _with_trends(problem, steep, trends)
+    # Outliers and humps can pass for a trend while there is one component to fit them, and can hide one.
+    shaped = [] if plain is single else _with_trends(problem, plain, trends)[1:]
+    if insist or best(found + shaped).log_evidence > plain.log_evidence - _HOPELESS:
+        found = _grown(problem, found, components)
+    layouts = dict.fromkeys(candidate.layout for candidate in found + shaped)
+    return [best([candidate for candidate in found + shaped if candidate.layout == layout]) for layout in layouts]
+
+
+def stretched(problem: Problem, single: Candidate) -> Candidate:
+    """One component whose spread follows size. Precise rows that agree hide a steep fall from Newton's method."""
+    slope, rise = (grid.reshape(-1, 1) for grid in np.meshgrid([0, -1.5, -3, -6], [0, 4, 8, 12]))
+    now, same = single.parameters, np.ones_like(slope)
+    starts = Parameters(slope[:, :0], slope, now.location * same, now.log_variance + rise, 0 * same)
+    with np.errstate(all="ignore"):
+        start = np.nan_to_num(problem.mixed(starts) @ problem.cells.counts, nan=-np.inf).argmax()
+    return _fit(problem, single.hyperprior.beliefs, Trend(0, 1), Parameters(*(part[start] for part in starts)))
+
+
+def best(candidates: list[Candidate]) -> Candidate:
+    return max(candidates, key=lambda candidate: candidate.log_evidence)
+
+
+def _grown(problem: Problem, latest: list[Candidate], components: int) -> list[Candidate]:
+    """These candidates of one component, and all that are fitted on the way until more components stop paying."""
     # In a large table, spare components cost little evidence and much time, and change no posterior.
     least_gain = np.interp(np.log10(problem.cells.total), [2.5, 3.5, 5], [-3, 0, 3])
-    found = latest = _with_trends(problem, plain, trends)
-    for count in range(2, int(min(MOST_COMPONENTS, 1 + problem.cells.total / 4)) + 1):
-        leader = _best(latest)
-        # Outliers and humps can pass for a trend while there is one component to fit them.
-        parents = [leader] if count > 2 or leader is plain else [leader, plain]
-        tries = 2 if count <= 3 else 1
-        grown = [
-            _fit(problem, beliefs, p.layout.trend, start) for p in parents for start in _additions(problem, p, tries)
-        ]
+    found = latest
+    for count in range(2, int(min(components, 1 + problem.cells.total / 4)) + 1):
+        leader, so_far = best(latest), best(found)
+        starts = _additions(problem, leader, 2 if count <= 3 else 1)
+        grown = best([_fit(problem, leader.hyperprior.beliefs, leader.layout.trend, start) for start in starts])
         alive = [c.layout.trend for c in latest if count == 2 or c.log_evidence > leader.log_evidence - _HOPELESS]
-        latest = _with_trends(problem, _best(grown), alive)
-        best, found = _best(found), found + latest
-        gain = _best(latest).log_evidence - best.log_evidence
-        if gain < least_gain or (gain < 0 and count >= best.layout.components + 2):
+        latest = _with_trends(problem, grown, alive)
+        found = found + latest
+        gain = best(latest).log_evidence - so_far.log_evidence
+        if gain < least_gain or (gain < 0 and count >= so_far.layout.components + 2):
             break
     return found
 
 
-def _best(candidates: list[Candidate]) -> Candidate:
-    return max(candidates, key=lambda candidate: candidate.log_evidence)
-
-
 def _with_trends(problem: Problem, fitted: Candidate, trends: Sequence[Trend]) -> list[Candidate]:
-    """The same shape under each trend, starting each time from the best so far."""
+    """`fitted`, then the same shape under each other trend, starting each time from the best so far."""
     found = [fitted]
     for trend in trends:
         if trend != fitted.layout.trend:
-            found.append(_fit(problem, fitted.hyperprior.beliefs, trend, _best(found).parameters))
+            found.append(_fit(problem, fitted.hyperprior.beliefs, trend, best(found).parameters))
     return found
 
 

@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 
 from shrinkwise.common.errors import InputError
-from shrinkwise.empirical.cells import moved
 from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.family import Family
 from shrinkwise.empirical.finite import Layout, Parameters, Problem, Trend
+from shrinkwise.empirical.working import Frame
 from shrinkwise.observations.measured import Measured
 
 _ROWS_FOR_SPREAD, _ROWS_FOR_BEND = 50, 500
@@ -30,7 +30,10 @@ class Conjugate(Family):
 
 @dataclass(frozen=True)
 class Moments(Family):
-    """One normal, beta or gamma with the rows' mean, and their variance less that of the noise, or else 0."""
+    """One normal, beta or gamma with the rows' mean, and their variance less that of the noise, or else 0.
+
+    Where rows have different centres, those are the mean and variance of their weighted residuals.
+    """
 
     name = "moments"
 
@@ -43,9 +46,11 @@ class Moments(Family):
         return 0.0 if rows <= 20_000 else 0.5
 
     def fit(self, problem: Problem, size_trend: bool | None) -> Ensemble:
-        cells, centre = problem.cells, np.array([problem.frame.centre])
+        cells, centre, readings = problem.cells, np.array([problem.frame.centre]), problem.cells.readings
         base = fit_one_component(problem, Trend(1)) if size_trend else Ensemble.single(centre[0], 0)
-        readings = moved(cells.readings, centre + base.movement(problem.sizes, cells.placement)[0][0], centre)
+        if (shift := base.movement(problem.sizes, cells.placement)[0][0]).any():
+            frame = Frame.of(readings, cells.counts, shift, outlying=np.inf)
+            return base.offering(np.array([frame.centre]), np.array([frame.variance]))
         family, average = readings.family, partial(np.average, weights=cells.counts)
         mean = average(readings.raw)
         if not family.support[0] < mean < family.support[1]:

@@ -9,7 +9,7 @@ from shrinkwise.empirical.regression.covariates import Covariates, Labels
 from shrinkwise.empirical.regression.effects import Effects, Slopes
 from shrinkwise.empirical.regression.pooling import group_log_scales
 from shrinkwise.empirical.regression.terms import Levels, Numeric
-from shrinkwise.empirical.sizes import CURVES, Sizes
+from shrinkwise.empirical.sizes import CURVES
 from shrinkwise.empirical.working import OUTLYING, Frame, Working, widest_variance
 from shrinkwise.observations.readings import Readings
 
@@ -22,7 +22,7 @@ _WIDER = 25  # skewed counts can vary this much more than a prior should; the ex
 def fit_effects(
     readings: Readings,
     counts: Array,
-    sizes: Sizes,
+    curves: Array,
     covariates: Covariates,
     by: Labels | None,
     *,
@@ -32,7 +32,7 @@ def fit_effects(
     """With `shrink`, weak effects are pulled to 0, outliers are resisted, and each group gets its own spread."""
     names = [name for name, column in covariates.columns.items() if not isinstance(column, Labels)]
     means, sds, standard = _standardised([covariates.numeric(name) for name in names], counts)
-    curves = sizes.curves(np.log(readings.precision))[: trend * (1 + (counts.sum() >= _ROWS_FOR_BEND))]
+    curves = curves[: trend * (1 + (counts.sum() >= _ROWS_FOR_BEND))]
     design, frame = np.vstack([np.ones(len(readings)), *curves, *standard]), Frame.of(readings, counts, np.zeros(1))
     if np.ptp(readings.raw) == 0 and readings.raw[0] in readings.family.support:
         # With no events at all the intercept would run off without end, so the rows share half an event.
@@ -64,7 +64,12 @@ def fit_effects(
         size_trend=np.append(numeric.coefficients[1:free], np.zeros(CURVES))[:CURVES],
         variance=state.variance,
         slopes=Slopes(
-            names, means, sds, numeric.coefficients[free:] * per_unit, numeric.covariance * np.outer(per_unit, per_unit)
+            names,
+            means,
+            sds,
+            numeric.coefficients[free:] * per_unit,
+            numeric.covariance * np.outer(per_unit, per_unit),
+            np.array([_limits(covariates.numeric(name)) for name in names if shrink]).reshape(-1, 2),
         ),
         factors=[factor.factor() for factor in factors],
         groups=groups.factor() if groups else None,
@@ -121,6 +126,12 @@ class _Backfit:
             tempered=tempered,
         )
         self.stretch = np.exp(2 * groups.log_scales)[groups.codes]
+
+
+def _limits(column: Array) -> tuple[float, float]:
+    """The range of the values, widened by half of itself at each end."""
+    low, high = (np.nan_to_num(end.reduce(column)) for end in (np.fmin, np.fmax))
+    return low - (high - low) / 2, high + (high - low) / 2
 
 
 def _standardised(columns: list[Array], counts: Array) -> tuple[Array, Array, list[Array]]:

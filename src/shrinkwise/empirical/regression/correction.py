@@ -28,7 +28,7 @@ class Correction:
 
     def sums(self, rows: Table) -> Array:
         """The information matrix, with the score as one more column. Those of several parts add up."""
-        effects, size = self.effects, np.log(rows.readings.precision)
+        effects, size = self.effects, rows.size
         placement, curves = effects.place(size, rows.covariates, rows.by)[0], self.model.sizes.curves(size)
         location = effects.centre + placement.offset + effects.size_trend @ curves
         variance = effects.variance * np.exp(2 * placement.log_scale)

@@ -1,7 +1,7 @@
 """Fitted effects of covariates and groups, on the link scale, and where they place a row."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +26,17 @@ class Slopes:
     sds: Array
     coefficients: Array
     covariance: Array
+    limits: Array = field(default_factory=lambda: np.zeros((0, 2)))
+    """For each covariate, the values beyond which its line is not followed. Empty if there are none."""
+
+    def beyond(self, covariates: Covariates) -> Array:
+        """How far each value lies outside its limits, of shape (covariates, rows)."""
+        values = np.array([covariates.numeric(name) for name in self.names])
+        return (
+            np.nan_to_num(values - np.clip(values, *self.limits.T[:, :, None]))
+            if self.limits.size
+            else 0 * np.nan_to_num(values)
+        )
 
     def centred(self, covariates: Covariates) -> Array:
         """Shape (covariates, rows), with NaN where a value is missing."""
@@ -66,7 +77,9 @@ class Effects:
         if self.slopes.names:
             centred = self.slopes.centred(covariates)
             unknown += (self.slopes.coefficients * self.slopes.sds) ** 2 @ np.isnan(centred)
-            centred = np.nan_to_num(centred)
+            beyond = self.slopes.beyond(covariates)
+            unknown += (self.slopes.coefficients**2 + np.diag(self.slopes.covariance)) @ beyond**2
+            centred = np.nan_to_num(centred) - beyond
             offset += self.slopes.coefficients @ centred
             fitted += np.einsum("ij,ij->j", self.slopes.covariance @ centred, centred)
         terms = [(factor, covariates.labels(factor.name).positions(factor.index)) for factor in self.factors]

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
+from operator import attrgetter
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from shrinkwise.empirical.model import EXACT_RATIO, Model
 from shrinkwise.empirical.moderation import FEW_DF, Moderation
 from shrinkwise.empirical.prior import Prior
 from shrinkwise.empirical.sizes import CURVES
+from shrinkwise.empirical.variance_function import VarianceFunction
 from shrinkwise.observations.estimates import LARGEST
 from shrinkwise.observations.normal_noise import EXACT, PARTS
 from shrinkwise.tables.sql.algebra import Term, absolute, all_of, clip, equal, exp, least, ln, lookup, named, sqrt, when
@@ -31,8 +33,15 @@ def is_conjugate(prior: Prior, inputs: Inputs) -> bool:
 
 def shrunk(prior: Prior, inputs: Inputs, dialect: Dialect) -> Term:
     """The posterior mean; for ratios, the geometric mean. It is NULL for a row that Python would refuse."""
-    inputs = _moderated(prior.moderation, inputs)
+    # Whether a row is possible, or exact, does not hang on the variance function, whose formula is too deep to repeat.
+    given = noise_of(prior.like, _moderated(prior.moderation, inputs, follow_values=False))
+    inputs = _moderated(prior.moderation, inputs, follow_values=True)
     noise = noise_of(prior.like, inputs)
+    noise = (
+        noise.rounded(prior.rounding)
+        if inputs.nominal is None
+        else replace(noise.rounded(prior.rounding), nominal=inputs.nominal)
+    )
     if is_conjugate(prior, inputs):
         with_data, without = (
             _by_group(prior, inputs, partial(_conjugate_mean, prior, inputs=inputs, noise=row))
@@ -43,12 +52,12 @@ def shrunk(prior: Prior, inputs: Inputs, dialect: Dialect) -> Term:
         mean = _mixture_mean(prior, inputs, noise.or_nothing()).formula(dialect)
     if prior.like.kind == "estimates":
         exact = _by_group(prior, inputs, lambda model: min(EXACT_RATIO * math.exp(model.sizes.median), EXACT / 2))
-        mean = when(all_of(noise.usable, noise.precision >= exact), noise.observed, mean)
-    return when(noise.impossible, None, exp(mean) if prior.like.scale.log else mean)
+        mean = when(all_of(given.usable, given.precision >= exact), given.observed, mean)
+    return when(given.impossible, None, exp(mean) if prior.like.scale.log else mean)
 
 
 def score(prior: Prior, inputs: Inputs, prior_votes: float | None) -> Term:
-    """The weighted rating (R v + C m) / (v + m)."""
+    """The weighted rating (R v + C m) / (v + m), as `Score` gives it."""
     noise, votes = noise_of(prior.like, inputs), inputs.size
 
     def centre(model: Model) -> Term:
@@ -62,28 +71,55 @@ def score(prior: Prior, inputs: Inputs, prior_votes: float | None) -> Term:
     def weighted(model: Model) -> Term:
         assert model.score is not None
         weight = model.score.votes if prior_votes is None else float(prior_votes)
+        if prior_votes is None and model.score.worth is not None:
+            weight = when(noise.observed < centre(model), model.score.worth, weight)
         return (noise.observed * votes + centre(model) * weight) / (votes + weight)
 
     without_votes = when(noise.impossible, None, _by_group(prior, inputs, centre))
     return when(noise.usable, _by_group(prior, inputs, weighted), without_votes)
 
 
-def _moderated(moderation: Moderation | None, inputs: Inputs) -> Inputs:
-    """With each se on few degrees of freedom pulled toward those of its group, as `Moderation` does."""
-    se, df = inputs.size, inputs.df
-    if moderation is None or df is None:
+def _moderated(moderation: Moderation | None, inputs: Inputs, *, follow_values: bool) -> Inputs:
+    """With each se and df as `Errors.moderate` leaves them."""
+    if moderation is None:
         return inputs
+    value, se, df = inputs.observed, inputs.size, inputs.df
 
-    def of_group(name: str) -> Term:
-        *own, pooled = (getattr(errors, name) for errors in moderation.errors)
+    def of_group(path: str) -> Term:
+        *own, pooled = map(attrgetter(path), moderation.errors)
         found = dict(zip(moderation.groups, own, strict=True))
-        return pooled if inputs.group is None else named(f"errors_{name}", lookup(inputs.group, found, pooled))
+        name = f"errors_{path.split('.')[-1]}"
+        return pooled if inputs.group is None else named(name, lookup(inputs.group, found, pooled))
 
-    more = of_group("df")
-    expected = of_group("variance") * exp(of_group("slope") * (ln(df) - of_group("log_df")))
-    applies = all_of(absolute(inputs.observed) <= LARGEST, se >= 0, se < LARGEST, df > 0, df < FEW_DF)
-    pulled = when(applies, sqrt((more * expected + df * se * se) / (more + df)), se)
-    return replace(inputs, size=named("moderated_se", pulled), df=named("moderated_df", when(applies, more + df, df)))
+    power, origin, scale, low, high, centre, between = (
+        of_group(f"variance_function.{each.name}") for each in fields(VarianceFunction)
+    )
+
+    power = power if follow_values else 0.0
+
+    def level(name: str, at: Term) -> Term:
+        x = named(name, (clip(at, low, high) - origin) / scale)
+        return when(x < 0, -1.0, 1.0) * ln(absolute(x) + sqrt(x * x + 1))
+
+    usable = all_of(absolute(value) <= LARGEST, se >= 0, se < LARGEST)
+    usual = named(
+        "usual_se", when(usable, se / exp(power * (level("at_value", value) - level("at_centre", centre))), se)
+    )
+    pooled, freedom = usual, df
+    if df is not None and (more := of_group("df")) != 0:
+        expected = of_group("variance") * exp(of_group("slope") * (ln(df) - of_group("log_df")))
+        applies = all_of(usable, df > 0, df < FEW_DF)
+        pooled = named("pooled_se", when(applies, sqrt((more * expected + df * usual * usual) / (more + df)), usual))
+        freedom = named("moderated_df", when(applies, more + df, df))
+    bounded = clip(pooled, 1 / LARGEST, LARGEST)
+    nominal = 1 / (bounded * bounded)
+    if df is not None:
+        per_draw = of_group("per_draw")
+        nominal = when(all_of(usable, per_draw > 0, df < LARGEST), per_draw * (df + 1), nominal)
+    linear = centre + between / (between + bounded * bounded) * (value - centre)
+    final = when(usable, pooled * exp(power * (level("at_shrunk", linear) - level("at_centre", centre))), pooled)
+    moved = any(errors.per_draw or errors.variance_function.power for errors in moderation.errors)
+    return replace(inputs, size=named("moderated_se", final), df=freedom, nominal=nominal if moved else None)
 
 
 def _by_group(prior: Prior, inputs: Inputs, part: Callable[[Model], Term]) -> Term:

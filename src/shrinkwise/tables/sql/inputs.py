@@ -28,6 +28,8 @@ class Inputs:
     group: Formula | None
     covariates: Mapping[str, str]
     """The column of each covariate."""
+    nominal: Term | None = None
+    """The precision that stands for a row's size, where that is not its own."""
 
     @classmethod
     def read(

@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from shrinkwise.distributions.components import NARROWEST
 from shrinkwise.observations.estimates import LARGEST
 from shrinkwise.observations.measured import Measured
+from shrinkwise.observations.normal_noise import EXACT
 from shrinkwise.tables.sql.algebra import (
     Condition,
     Term,
@@ -46,10 +47,24 @@ class Noise(ABC):
     nominal: Term
     """The precision that the row's size implies, even if it has no data."""
 
+    largest: ClassVar[float] = LARGEST
+    """The most that a true value can be."""
+
     def or_nothing(self) -> Self:
         """With zeros in the rows that are not usable, so that no formula fails on them."""
         observed, precision = (when(self.usable, term, 0.0) for term in (self.observed, self.precision))
         return replace(self, observed=named("data", observed), precision=named("precision", precision))
+
+    def rounded(self, step: float) -> Self:
+        """As `with_rounding`."""
+        if not step:
+            return self
+        slope = self.slope(clip(self.raw, step / 4, self.largest - step / 4))
+        lost = when(all_of(self.usable, self.precision < EXACT / 2), self.precision * (step**2 / 12) / slope, 0.0)
+        kept = named("kept", 1 / (1 + lost))
+        if isinstance(self, Normal):
+            return replace(self, precision=self.precision * kept, nominal=self.nominal * kept)
+        return replace(self, observed=self.observed * kept, precision=self.precision * kept)
 
     @property
     def raw(self) -> Term:
@@ -105,6 +120,8 @@ class Normal(Noise):
 
 
 class Binomial(Noise):
+    largest = 1.0
+
     def unlink(self, location: Term) -> Term:
         return 1 / (1 + exp(0 - clip(location, -_FARTHEST_LOGIT, _FARTHEST_LOGIT)))
 

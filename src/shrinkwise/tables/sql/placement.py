@@ -7,7 +7,7 @@ from functools import cached_property
 
 from shrinkwise.empirical.model import Model
 from shrinkwise.empirical.regression.effects import Effects, Factor
-from shrinkwise.empirical.sizes import CURVES
+from shrinkwise.empirical.sizes import CURVES, MARGIN
 from shrinkwise.empirical.working import OUTLYING, WIDEST_LINK
 from shrinkwise.tables.sql.algebra import (
     Formula,
@@ -53,12 +53,27 @@ class Placement:
     ) -> tuple[Term, Term]:
         """The mean of a component for this row, and its variance on the link scale."""
         offset, doubt = self._offset_and_doubt
+        if any(model.sizes.drift for model in self.models):
+            doubt = doubt + self._drift * self._drift
+            doubt = doubt if isinstance(self.noise, Normal) else least(doubt, WIDEST_LINK**2)
         scale = named("scale", exp(self._log_scale + self._along(spread_trend)))
         if scale != 1:
             pivot = self.pick("pivot", lambda model: model.ensemble.pivot)
             location = pivot + scale * (location - pivot)
         centre = self.noise.unlink(location + offset + self._along(centre_trend))
         return named("centre", centre), named("spread", variance * scale * scale + doubt)
+
+    @cached_property
+    def _drift(self) -> Term:
+        """How far the prior may have moved at a size beyond the fitted ones."""
+        smallest = self.pick("smallest", lambda model: model.sizes.smallest - MARGIN)
+        largest = self.pick("largest", lambda model: model.sizes.largest + MARGIN)
+        size = named("log_size", ln(greatest(self.noise.nominal, 1e-199)))
+        beyond = when(self.noise.nominal > 1e-199, greatest(greatest(smallest - size, size - largest), 0.0), 0.0)
+        return named(
+            "drift",
+            self.pick("drift_rate", lambda model: model.sizes.drift) * when(is_null(self.inputs.size), 0.0, beyond),
+        )
 
     def _along(self, trend: Sequence[Term]) -> Term:
         return sum((slope * curve for slope, curve in zip(trend, self._curves, strict=True)), 0.0)
@@ -90,7 +105,17 @@ class Placement:
         return [number(self.inputs.covariates[name]) for name in effects.slopes.names]
 
     def _centred(self, effects: Effects) -> list[Term]:
-        return [coalesce(x - mean, 0.0) for x, mean in zip(self._numbers(effects), effects.slopes.means, strict=True)]
+        values = zip(self._numbers(effects), effects.slopes.means, self._beyond(effects), strict=True)
+        return [coalesce(x - mean, 0.0) - beyond for x, mean, beyond in values]
+
+    def _beyond(self, effects: Effects) -> list[Term]:
+        limits, numbers = effects.slopes.limits, self._numbers(effects)
+        if not limits.size:
+            return [0.0] * len(numbers)
+        return [
+            when(x < low, x - low, when(x > high, x - high, 0.0))
+            for x, (low, high) in zip(numbers, limits, strict=True)
+        ]
 
     def _offset(self, effects: Effects) -> Term:
         slopes = zip(self._centred(effects), effects.slopes.coefficients, strict=True)
@@ -106,6 +131,10 @@ class Placement:
     def _unknown_doubt(self, effects: Effects) -> Term:
         lost = zip(self._numbers(effects), (effects.slopes.coefficients * effects.slopes.sds) ** 2, strict=True)
         levels = self._levels(effects, lambda factor: [0.0] * len(factor.levels) + [factor.variances[-1]])
+        far = zip(
+            self._beyond(effects), effects.slopes.coefficients**2 + effects.slopes.covariance.diagonal(), strict=True
+        )
+        levels = sum((x * x * variance for x, variance in far), levels)
         return sum((when(is_null(x), variance, 0.0) for x, variance in lost), levels)
 
     @cached_property

@@ -1,0 +1,106 @@
+"""Standard errors that rise and fall with their own values, as those of skewed means and of rates do.
+
+One large order raises a mean and its se together. Weighting by such errors favours the rows that came out low, and a
+trend in them is an artefact. The variance that belongs in the likelihood is the one at the true value, for which a
+linearly shrunk value stands in: that is where a quasi-likelihood posterior peaks.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shrinkwise.common.arrays import Array
+from shrinkwise.common.order import quantiles
+from shrinkwise.empirical.ensemble import Ensemble
+from shrinkwise.empirical.finite import Problem
+from shrinkwise.empirical.working import Frame
+from shrinkwise.observations.normal_noise import NormalReadings
+
+_FEWEST_ROWS, _MOST_ROWS = 12, 5000
+_CLEAR, _CLEAR_WITHOUT_DF = 2.0, 3.5  # standard errors of the power
+_STEEPEST = 2.5  # of the se on the value, in logs; lognormal values of log sd 1 reach about that
+_CAUTION = 0.3
+_EXPLAINED = 0.8  # of the variance of the log se, which neither a real trend nor a stopping rule reaches
+
+
+@dataclass(frozen=True)
+class VarianceFunction:
+    """An se is in proportion to exp(power * asinh((value - origin) / scale)), for values within `low` and `high`.
+
+    For values of one sign that is about value ** power. `centre` and `between` are the mean and variance of the
+    true values. A power of 0 changes nothing.
+    """
+
+    power: float = 0.0
+    origin: float = 0.0
+    scale: float = 1.0
+    low: float = 0.0
+    high: float = 0.0
+    centre: float = 0.0
+    between: float = 0.0
+
+    @classmethod
+    def of(cls, value: Array, se: Array, df: Array, counts: Array) -> "VarianceFunction":
+        """By regressing the log se on the transformed value, and on the log sample size where `df` gives it.
+
+        Without `df`, large units may simply have other true values than small ones. The slope is then believed only
+        if it has the sign and size that a quantity bounded by 0 would give, or explains nearly all of the errors.
+        """
+        rows = np.flatnonzero(se > 0)
+        rows = rows[np.lexsort((se[rows], value[rows]))[:: 1 + len(rows) // _MOST_ROWS]]
+        value, se, df, counts = value[rows], se[rows], df[rows], counts[rows]
+        if len(rows) < _FEWEST_ROWS or not np.ptp(value) > 0:
+            return cls()
+        low, lower, median, upper, high = np.quantile(value, [0.01, 0.25, 0.5, 0.75, 0.99])
+        one_sign = low * high >= 0
+        origin, scale = (0.0, 0.05 * np.abs(value).mean()) if one_sign else (median, upper - lower or high - low)
+        level = np.arcsinh((np.clip(value, low, high) - origin) / scale)
+        known = np.isfinite(df)
+        sizes = np.column_stack([np.ones(len(rows)), known, np.log1p(np.where(known, df, 0))])
+        root, both = np.sqrt(counts / counts.mean())[:, None], np.column_stack([level, np.log(se)])
+        level, log_se = (root * both - root * sizes @ np.linalg.lstsq(root * sizes, root * both)[0]).T
+        if not min(level @ level, log_se @ log_se) > 1e-12:
+            return cls()
+        power = level @ log_se / (level @ level)
+        explained = power**2 * (level @ level) / (log_se @ log_se)
+        score = np.sqrt((len(rows) - 3) * explained / max(1 - explained, 1e-12))
+        natural = one_sign and 0 < power * np.sign(low + high) < _STEEPEST
+        believed = (
+            score > _CLEAR if known.mean() > 0.5 else score > _CLEAR_WITHOUT_DF and (natural or explained > _EXPLAINED)
+        )
+        if not believed:
+            return cls()
+        mean = np.average(np.clip(value, low, high), weights=counts)
+        fitted = cls(*map(float, (power, origin, scale, low, high, mean)))
+        frame = Frame.of(NormalReadings(value, (fitted.factor(value) / se) ** 2), counts, np.zeros(1))
+        return cls(*map(float, (power, origin, scale, low, high, mean, frame.variance)))
+
+    def factor(self, value: Array) -> Array:
+        """The se at `value`, as a multiple of that at `centre`."""
+        at, usual = (
+            np.arcsinh((np.clip(each, self.low, self.high) - self.origin) / self.scale) for each in (value, self.centre)
+        )
+        return np.exp(self.power * (at - usual))
+
+    def at_shrunk_value(self, value: Array, usual_se: Array) -> Array:
+        """The se of rows whose se at `centre` would be `usual_se`."""
+        if not self.power:
+            return usual_se
+        kept = self.between / (self.between + usual_se**2)
+        return usual_se * self.factor(self.centre + kept * (value - self.centre))
+
+
+def balanced(prior: Ensemble, problem: Problem) -> Ensemble:
+    """`prior`, moved so that the shrunk values average what the raw ones do, with weights that ignore the results.
+
+    A symmetric likelihood finds the typical value of skewed noise, which lies to one side of its mean. The raw values
+    are unbiased whatever the skew. The move is at most half of a typical se, as far as skew could account for.
+    Intervals are widened a little, since most samples miss the tail and so understate their sd.
+    """
+    cells = problem.cells
+    readings, weights = cells.readings, cells.counts * np.exp(cells.size)
+    mean, sd = problem.moments(prior)
+    pulled = np.clip(1 - sd**2 / readings.noise_variance(mean, sd), 1e-6, 1)
+    most = 0.5 / np.sqrt(quantiles(readings.precision, cells.counts, 0.5))
+    shift = float(np.clip(weights @ (readings.raw - mean) / (weights @ pulled), -most, most))
+    return replace(prior, pivot=prior.pivot + shift, location=prior.location + shift, caution=prior.caution + _CAUTION)

@@ -1,0 +1,197 @@
+"""Tables whose sizes, errors or rows depend on their own results. Bayes' rule under the true prior is the yardstick."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import shrinkwise as sw
+from shrinkwise.empirical.hedging import WORST_EXCESS
+from shrinkwise.sklearn import ShrinkageEncoder
+
+ROWS = 2000
+# Coverage on 2,000 rows has an se of 0.007 and on a third of them 0.012, so these floors are over 4 se below 0.9.
+ALL_ROWS, SMALL_ROWS = 0.86, 0.82
+
+
+def covered(fit, truth, level=0.9):
+    low, high = fit.posterior.interval(level)
+    return (low <= truth) & (truth <= high)
+
+
+def error(estimates, truth):
+    return np.mean((estimates - truth) ** 2)
+
+
+def says(fit, words):
+    return any(words in note for note in fit.notes)
+
+
+def upper_confidence_bandit(rng):
+    truth, views = rng.beta(6, 94, ROWS), np.full(ROWS, 20)
+    clicks = rng.binomial(views, truth)
+    for _ in range(30):
+        hope = clicks / views + np.sqrt(0.1 / views)
+        more = 40 * (hope > np.quantile(hope, 0.8))
+        clicks, views = clicks + rng.binomial(more, truth), views + more
+    return sw.Proportions(clicks, views), truth, (clicks + 6) / (views + 100)
+
+
+def traffic_follows_clicks(rng):
+    """A mild feedback, which leaves no mark but the trend. It is about the worst case for the default."""
+    truth, first = rng.beta(6, 94, ROWS), np.ceil(rng.lognormal(3, 1, ROWS)).astype(int)
+    clicks, views = rng.binomial(first, truth), first
+    for _ in range(10):
+        more = rng.poisson(first * ((clicks + 1) / (views + 17) / 0.06) ** 1.7 / 2)
+        clicks, views = clicks + rng.binomial(more, truth), views + more
+    return sw.Proportions(clicks, views), truth, (clicks + 6) / (views + 100)
+
+
+def stopped(rng, goes_on, truth=None):
+    truth = rng.normal(0, 0.25, ROWS) if truth is None else truth
+    total, days, running = np.zeros(ROWS), np.zeros(ROWS), np.ones(ROWS, bool)
+    for _ in range(12):
+        total, days = total + running * rng.normal(truth), days + running
+        running &= goes_on(total / np.sqrt(days))
+    return sw.Estimates(total / days, 1 / np.sqrt(days)), truth, total / (days + 16)
+
+
+def stopped_when_significant(rng):
+    return stopped(rng, lambda z: np.abs(z) < 1.96)
+
+
+def stopped_when_ahead(rng):
+    return stopped(rng, lambda z: z < 1.64)
+
+
+def watched_until_five_events(rng):
+    truth, term = rng.gamma(6, 1 / 6, ROWS), rng.lognormal(1.8, 0.7, ROWS)
+    events = rng.poisson(truth * term)
+    exposure = term + (events < 5) * rng.gamma(np.maximum(5 - events, 1), 1 / truth)
+    events = np.maximum(events, 5)
+    return sw.Counts(events, exposure), truth, (events + 6) / (exposure + 6)
+
+
+def suppressed_counts(rng):
+    truth, people = rng.gamma(5, 1 / 5, 2 * ROWS), rng.lognormal(2.3, 1, 2 * ROWS)
+    kept = (deaths := rng.poisson(truth * people)) >= 10
+    return sw.Counts(deaths[kept], people[kept]), truth[kept], ((deaths + 5) / (people + 5))[kept]
+
+
+def top_queries(rng, scale=1):
+    truth, views = rng.beta(3, 57, 3 * ROWS), np.ceil(scale * rng.lognormal(4.2, 1.2, 3 * ROWS))
+    clicks = rng.binomial(views.astype(int), truth)
+    kept = clicks >= 6 * scale
+    return sw.Proportions(clicks[kept], views[kept]), truth[kept], ((clicks + 3) / (views + 60))[kept]
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        upper_confidence_bandit,
+        traffic_follows_clicks,
+        stopped_when_significant,
+        stopped_when_ahead,
+        watched_until_five_events,
+        suppressed_counts,
+        top_queries,
+    ],
+)
+def test_the_default_is_never_far_from_bayes_rule(scenario):
+    observations, truth, bayes = scenario(np.random.default_rng(0))
+    fit = sw.shrink(observations)
+    inside, precision = covered(fit, truth), observations.readings.precision
+    assert error(fit.posterior.mean(), truth) < (1.05 + WORST_EXCESS) * error(bayes, truth)
+    assert inside.mean() > ALL_ROWS
+    assert inside[precision <= np.quantile(precision, 1 / 3)].mean() > SMALL_ROWS
+    assert says(fit, "cut off") == (scenario in (suppressed_counts, top_queries))
+
+
+@pytest.mark.parametrize("scenario", [upper_confidence_bandit, stopped_when_significant])
+def test_a_plain_artefact_is_left_out_and_named(scenario):
+    observations, truth, bayes = scenario(np.random.default_rng(1))
+    fit = sw.shrink(observations)
+    assert error(fit.posterior.mean(), truth) < 1.03 * error(bayes, truth)
+    assert says(fit, "left out of the prior")
+    assert error(sw.shrink(observations, size_trend=True).posterior.mean(), truth) > 1.5 * error(bayes, truth)
+
+
+def test_a_real_trend_keeps_most_of_its_gain():
+    rng = np.random.default_rng(0)
+    exposure = rng.lognormal(1, 1, ROWS)
+    truth = np.exp(-0.3 * np.log(exposure) + rng.normal(0, 0.35, ROWS))
+    counts = sw.Counts(rng.poisson(truth * exposure), exposure)
+    none, default, told = (sw.shrink(counts, size_trend=trend) for trend in (False, None, True))
+    plain, hedged, full = (error(fit.posterior.mean(), truth) for fit in (none, default, told))
+    assert plain - hedged > 0.75 * (plain - full)
+    assert says(default, "'size_trend' takes all of it")
+    assert default.check()
+
+
+def test_stopping_early_makes_no_discoveries_of_nulls():
+    rng = np.random.default_rng(0)
+    truth = (rng.random(ROWS) < 0.1) * rng.normal(0, 4, ROWS)
+    found = sw.shrink(stopped(rng, lambda z: np.abs(z) < 1.96, truth)[0]).discoveries(0.1)
+    assert found.sum() > 20
+    assert np.mean(truth[found] == 0) < 0.1 + 2 * 0.3 / np.sqrt(found.sum())
+
+
+def test_the_encoder_is_not_fooled_by_a_bandit():
+    observations, truth, bayes = upper_confidence_bandit(np.random.default_rng(2))
+    views = observations.trials.astype(int)
+    ad = np.repeat(np.arange(ROWS), views)
+    clicked = np.arange(len(ad)) - np.repeat(np.cumsum(views) - views, views) < observations.successes[ad]
+    encoded = ShrinkageEncoder().fit(ad[:, None], clicked).encodings_[0][:-1, 0]
+    assert error(encoded, truth) < (1.05 + WORST_EXCESS) * error(bayes, truth)
+
+
+def sample_means(rng, truth, draws, with_df):
+    samples = [rng.exponential(mean, count) for mean, count in zip(truth, draws, strict=True)]
+    mean, sd = np.array([(sample.mean(), sample.std(ddof=1)) for sample in samples]).T
+    return sw.Estimates(mean, sd / np.sqrt(draws), draws - 1 if with_df else None)
+
+
+@pytest.mark.parametrize("with_df", [False, True])
+def test_equal_sellers_with_skewed_orders_are_found_equal(with_df):
+    fit = sw.shrink(sample_means(np.random.default_rng(0), np.full(500, 50), np.full(500, 200), with_df))
+    assert np.abs(fit.posterior.mean() - 50).max() < 2.5  # raw means have an se of 3.5
+    assert covered(fit, 50, 0.95).mean() > 0.95
+    assert not fit.discoveries(null=50).any()
+
+
+def test_with_df_the_sample_size_is_the_size():
+    rng = np.random.default_rng(0)
+    truth, draws = rng.gamma(30, 50 / 30, ROWS), rng.integers(5, 60, ROWS)
+    fit = sw.shrink(sample_means(rng, truth, draws, with_df=True))
+    assert np.corrcoef(np.exp(fit.rows.size), draws)[0, 1] == pytest.approx(1)
+    assert abs(np.mean(fit.posterior.mean() - truth)) < 0.2 * fit.posterior.sd().mean()
+    assert covered(fit, truth).mean() > ALL_ROWS
+
+
+def test_reports_without_zeros_give_a_sober_ratio():
+    rng = np.random.default_rng(0)
+    expected, truth = rng.lognormal(-4.5, 1.8, 40_000), rng.gamma(1, 1.5, 40_000)
+    kept = (reports := rng.poisson(truth * expected)) > 0
+    fit = sw.shrink(sw.Counts(reports[kept], expected[kept]))
+    assert fit.predict(sw.Counts(1, 0.0003)).mean() == pytest.approx(3, rel=0.2)  # (1 + 1) * 1.5
+    assert fit.discoveries(null=1).mean() < 0.2
+
+
+@pytest.mark.parametrize("kind", [sw.Counts, sw.Proportions])
+def test_a_cut_can_be_stated_or_denied(kind):
+    observations, _, _ = top_queries(np.random.default_rng(3))
+    found, stated, denied = (
+        sw.shrink(kind(observations.successes, observations.trials, within=within))
+        for within in (None, (6, None), (0, None))
+    )
+    assert found.posterior.mean() == pytest.approx(stated.posterior.mean())
+    assert [says(fit, "cut off") for fit in (found, stated, denied)] == [True, False, False]
+    assert found.prior.mean() == pytest.approx(0.05, rel=0.1)
+    assert denied.prior.mean() > 0.06
+
+
+@pytest.mark.parametrize(("least", "trials", "tolerance"), [(1, 3, 1e-6), (12, 150, 1e-6), (150, 4000, 0.03)])
+def test_the_chance_of_enough_successes_is_beta_binomial(least, trials, tolerance):
+    readings = sw.Proportions(least, trials).readings
+    prior = type(readings.family).from_shapes([[3.0]], [[57.0]])
+    chance = readings.chance_within(prior, np.array([least]), np.array([np.inf]))
+    assert chance[0, 0] == pytest.approx(stats.betabinom.sf(least - 1, trials, 3, 57), rel=tolerance)
