@@ -43,7 +43,7 @@ def peers():
         columns = simulate.table("estimates", ROWS, shape)
         yield beside_r(f"NPMLE, 100,000 rows, {shape}", columns, "npmle", "npmle", "mixsqp", 200)
         yield beside_r(f"Scale mixture, 100,000 rows, {shape}", columns, "scale_mixture", "ash_normal", "ashr", 100)
-        yield beside_r(f"Default, 100,000 rows, {shape}", columns, "auto", "ash_default", "ashr", 20)
+        yield beside_r(f"Default, 100,000 rows, {shape}", columns, "auto", "ash_default", "ashr", 100)
         small = simulate.table("estimates", 1000, shape)
         yield beside_r(f"Default, 1,000 rows, {shape}", small, "auto", "ash_default", "ashr", 0.5)
 

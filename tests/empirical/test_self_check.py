@@ -63,11 +63,11 @@ def test_skewed_noise_is_not_taken_for_a_heavy_tail(most_draws):
 
 
 def test_sizes_whose_rows_stray_get_wider_intervals():
-    """Rows of two separate sizes differ in kind, which no smooth trend can follow."""
+    """Small rows lie so far from the precise ones that little of the trend is taken, though here it is real."""
     rng = np.random.default_rng(0)
-    trials = np.ceil(np.exp(rng.uniform(3, 8, 6000))).astype(int)
-    odd = ((trials > 46) & (trials < 105)) | ((trials > 245) & (trials < 560))
-    truth = np.where(odd, rng.beta(1200, 1800, 6000), rng.beta(1000, 2000, 6000))
+    trials = np.ceil(np.exp(rng.uniform(1, 8, 6000))).astype(int)
+    odd = trials < 8
+    truth = np.where(odd, rng.beta(200, 800, 6000), rng.beta(600, 1400, 6000))
     fit = sw.shrink(sw.Proportions(rng.binomial(trials, truth), trials))
     assert fit.notes[0].startswith(MISFIT)
     assert coverage(fit.posterior[odd], truth[odd]) > 0.85

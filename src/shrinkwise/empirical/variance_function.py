@@ -46,8 +46,9 @@ class VarianceFunction:
         Without `df`, large units may simply have other true values than small ones. The slope is then believed only
         if it has the sign and size that a quantity bounded by 0 would give, or explains nearly all of the errors.
         """
-        rows = np.flatnonzero(se > 0)
-        rows = rows[np.lexsort((se[rows], value[rows]))[:: 1 + len(rows) // _MOST_ROWS]]
+        # A sample that is drawn by the bits of each row does not depend on the order of the rows.
+        lot = ((np.abs(value) + se).view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(40)
+        rows = np.flatnonzero((se > 0) & (lot < 2**24 * _MOST_ROWS / max(len(se), 1)))
         value, se, df, counts = value[rows], se[rows], df[rows], counts[rows]
         if len(rows) < _FEWEST_ROWS or not np.ptp(value) > 0:
             return cls()

@@ -70,7 +70,8 @@ def widened(problem: Problem, prior: Ensemble) -> Ensemble:
 
     The errors are measured by Stein's unbiased risk estimate, which needs no model of the prior. For a row with raw
     value y, noise variance N and posterior mean m, it is (y - m)^2 - N + 2 W, where W is the posterior variance within
-    a member. That does not hold if the sizes visibly followed the results, and then the model needs no excuse.
+    a member. A shift shows sooner in the mean of y - m. Neither holds if the sizes visibly followed the results, and
+    then the model needs no excuse.
     """
     if prior.diagnosis.artefact or problem.is_truncated:
         return prior
@@ -84,9 +85,11 @@ def widened(problem: Problem, prior: Ensemble) -> Ensemble:
     knots = []
     for band in _bands(size, counts):
         found, se = _mean_and_se(excess, band)
-        claimed = np.average(sd**2 / unit, weights=band)
-        misleads = found - SURE * se > max((WORST_ERROR - 1) * claimed, NOISE_SLACK)
-        knots.append((np.average(size, weights=band), misleads * (found + se)))
+        bias, bias_se = _mean_and_se((readings.raw - mean) / np.sqrt(unit), band)
+        allowed = (WORST_ERROR - 1) * np.average(sd**2 / unit, weights=band)
+        scattered = found - SURE * se > max(allowed, NOISE_SLACK)
+        shifted = abs(bias) - SURE * bias_se > np.sqrt(allowed)
+        knots.append((np.average(size, weights=band), max(scattered * (found + se), shifted * bias**2)))
     if not any(extra for _, extra in knots):
         return prior
     diagnosis = replace(prior.diagnosis, fallback=prior.diagnosis.fallback or "wider", widening=np.array(knots).T)
