@@ -94,7 +94,10 @@ def test_a_columns_name_is_not_taken_for_a_label(option):
 def test_predict_passes_over_columns_that_the_prior_does_not_use():
     frame = pd.DataFrame({"x": np.arange(7.0), "day": pd.date_range("2020", periods=7)})
     fit = sw.shrink(rows := sw.Proportions(HITS, TRIES), covariates=frame[["x"]])
-    assert fit.predict(rows, covariates=frame).mean() == pytest.approx(fit.posterior.mean())
+    assert (
+        fit.predict(rows, covariates=frame).mean().tolist()
+        == fit.predict(rows, covariates=frame[["x"]]).mean().tolist()
+    )
 
 
 def test_rates_are_not_taken_for_successes():

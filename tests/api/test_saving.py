@@ -75,9 +75,9 @@ def test_the_file_holds_none_of_the_rows(tmp_path):
 
 @pytest.mark.parametrize("version", range(1, VERSION + 1))
 def test_a_file_of_each_version_gives_the_answer_worked_from_its_numbers(version):
-    """In the group 'south' the prior is one beta, whose logit is moved by age and tier."""
-    path = FIXTURES / f"version_{version}.json"
-    model = next(group["model"] for group in json.loads(path.read_text())["groups"] if group["label"] == "south")
+    """The files hold one prior. In the group 'south' it is one beta, whose logit is moved by age and tier."""
+    path, first = FIXTURES / f"version_{version}.json", json.loads((FIXTURES / "version_1.json").read_text())
+    model = next(group["model"] for group in first["groups"] if group["label"] == "south")
     slopes, tiers = model["effects"]["slopes"], model["effects"]["factors"][0]
     logit = model["ensemble"]["location"][0] + slopes["coefficients"][0] * (50 - slopes["means"][0])
     mean = 1 / (1 + np.exp(-logit - tiers["effects"][tiers["levels"].index("b")]))

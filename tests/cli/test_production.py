@@ -75,6 +75,7 @@ def test_mistakes(run, arguments, message):
     [
         ("proportions", ["--by", "team", "--by", "tier", *CONJUGATE]),
         ("counts", ["--per", 1000, "--covariate", "age"]),
+        ("counts", ["--group", "team", "--group", "team:tier"]),
         ("counts", ["--events", "events", "--exposure", "age", *CONJUGATE]),
         ("estimates", ["--df", 6, *CONJUGATE]),
         ("estimates", ["--z", "value", *CONJUGATE]),
@@ -88,7 +89,9 @@ def test_the_query_gives_the_output(run, tmp_path, kind, options):
     first, second = frame[:, 0], frame[:, 1]
     frame = frame.with_columns(lo=first - second, hi=first + second, ones=pl.int_range(90) % 7)
     frame.write_csv("my units.csv")
-    expected = run(kind, "my units.csv", *options, "--sql", "q.sql", "--sql-dialect", "sqlite").frame
+    run(kind, "my units.csv", *options, "--sql", "q.sql", "--sql-dialect", "sqlite", "--save-prior", "prior.json")
+    reading = [option for option in options if option not in CONJUGATE]
+    expected = run(kind, "my units.csv", *reading, "--use-prior", "prior.json").frame
     with contextlib.closing(sqlite3.connect(":memory:")) as database:
         database.execute(f'CREATE TABLE "my units" ({", ".join(frame.columns)})')
         database.executemany(f'INSERT INTO "my units" VALUES ({", ".join("?" * frame.width)})', frame.rows())

@@ -13,8 +13,8 @@ from shrinkwise.distributions.mixture_posterior import MixturePosterior
 from shrinkwise.empirical.binning import Binning, Tally
 from shrinkwise.empirical.cells import Cells
 from shrinkwise.empirical.finite import Layout, Problem, Trend
-from shrinkwise.empirical.sizes import Sizes
 from shrinkwise.empirical.solver import solve_weights
+from shrinkwise.latent.sizes import Sizes
 
 FAMILIES = ["auto", "conjugate", "moments", "scale_mixture", "npmle", "smooth"]
 every_family = pytest.mark.parametrize("family", FAMILIES)

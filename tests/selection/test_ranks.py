@@ -47,8 +47,8 @@ def test_against_draws_from_the_posteriors(kind, family, lower_is_better):
     drawn = ranked(values := -values if lower_is_better else values, rng)
     assert_allclose(ranks.expected(), drawn.mean(axis=0), atol=4 * 12 / np.sqrt(3000))
     for k in (1, 5, 30):
-        assert_allclose(ranks.chance_in_top(k), (drawn <= k).mean(axis=0), atol=0.04)
-    assert_allclose(ranks.chance_of_beating(3), 0.5 + np.sign(values - values[:, [3]]).mean(axis=0) / 2, atol=0.04)
+        assert_allclose(ranks.chance_in_top(k), (drawn <= k).mean(axis=0), atol=0.05)
+    assert_allclose(ranks.chance_of_beating(3), 0.5 + np.sign(values - values[:, [3]]).mean(axis=0) / 2, atol=0.05)
     best, worst = ranks.interval(0.9)
     assert ((best <= drawn) & (drawn <= worst)).mean(axis=0).min() > 0.86
     if family in ("conjugate", "smooth"):

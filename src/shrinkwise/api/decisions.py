@@ -9,8 +9,9 @@ from shrinkwise.common.arrays import Array, ArrayLike
 from shrinkwise.distributions.mixture import Mixture
 from shrinkwise.distributions.mixture_posterior import MixturePosterior, StoredMixture
 from shrinkwise.distributions.normals import Normals
-from shrinkwise.empirical.model import Score, Table
+from shrinkwise.empirical.model import Score
 from shrinkwise.empirical.prior import Prior
+from shrinkwise.observations.conditions import Table
 from shrinkwise.observations.measured import Measured, Scale
 from shrinkwise.observations.ratings import Ratings
 from shrinkwise.selection.ranks import Ranks

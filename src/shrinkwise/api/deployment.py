@@ -1,13 +1,23 @@
-"""Taking a fitted prior elsewhere: to a file, or to a database."""
+"""A fitted model apart from its rows: its summary, and taking it to a file or to a database."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from shrinkwise.common.arrays import check_level
+from shrinkwise.common.errors import InputError
 from shrinkwise.common.files import PathLike
+from shrinkwise.common.threads import single_blas_thread
+from shrinkwise.empirical.learn import Learner, informative_rows
 from shrinkwise.empirical.prior import Prior
+from shrinkwise.families import resolve
+from shrinkwise.latent.inference import Inference
 from shrinkwise.selection.signs import Spikes
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from shrinkwise.tables.sql.statement import Statement
 
 
@@ -19,6 +29,26 @@ class Deployment:
     spikes: Spikes
     predict: Callable[..., Any]
 
+    @cached_property
+    def inference(self) -> Inference | None:
+        """A fit without effects has it worked out only when it is asked for."""
+        prior, table = self.prior, self.spikes.fitted
+        if prior.inference or table is None or prior.like.seen:
+            return prior.inference
+        table = table.take(informative_rows(table))
+        with single_blas_thread():
+            return Learner(resolve(prior.family), prior.like, False).effects(table, prior.pooled.sizes).inference
+
+    def summary(self, level: float = 0.95) -> "pl.DataFrame":
+        """The centre, the spreads and every effect, on the link scale: term, level, estimate, sd, low and high."""
+        import polars as pl
+
+        if self.inference is None:
+            raise InputError(
+                "A truncated table, or a prior saved in format 1, has no summary. Print the prior instead."
+            )
+        return pl.DataFrame(self.inference.columns(check_level(level)), schema_overrides={"level": pl.String})
+
     def save(self, path: PathLike) -> None:
         """Write the prior, and none of the rows, as JSON. `shrinkwise.load` reads it.
 
@@ -28,7 +58,7 @@ class Deployment:
 
         if self.spikes.fitted is not None and self.prior.like.kind == "estimates":
             self.spikes.at(self.prior, 0.0)
-        save(self.prior, self.findings, list(self.spikes.known.values()), path)
+        save(replace(self.prior, inference=self.inference), self.findings, list(self.spikes.known.values()), path)
 
     def to_sql(
         self,
@@ -46,7 +76,8 @@ class Deployment:
         dialect: "postgres", "duckdb" or "sqlite".
         columns: the table's name for each argument of the observations, where it differs, or a number for all rows.
             Estimates also take `low`, `high` and `level`; ratings, `stars` and `prior_votes`.
-        by, covariates: the table's names for these, where they differ from the fitted ones.
+        by, covariates: the table's names for these, where they differ from the fitted ones. The columns
+            of `groups` are renamed by `covariates` too.
 
         >>> f"SELECT *, {fit.to_sql(successes='hits', trials='at_bats')} AS shrunk FROM batting"
         """

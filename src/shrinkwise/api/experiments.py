@@ -12,13 +12,13 @@ from shrinkwise.api.metric import Metric
 from shrinkwise.common.arrays import Array, check_level
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.files import PathLike
+from shrinkwise.common.labels import rows_by_code
+from shrinkwise.common.names import find_name, suggestion
 from shrinkwise.common.wording import plural
 from shrinkwise.empirical.experiments.summary import Outcome
 from shrinkwise.empirical.experiments.totals import Total, significant_winners
-from shrinkwise.empirical.prior import rows_by_code
 from shrinkwise.empirical.row_notes import tally_notes
 from shrinkwise.tables.arms import CONTROL_NOTE, ArmTable, read_arms
-from shrinkwise.tables.names import find_name, suggestion
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

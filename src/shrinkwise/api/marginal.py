@@ -9,9 +9,9 @@ from scipy import special
 from shrinkwise.api.fit import Fit
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.errors import InputError
+from shrinkwise.common.labels import rows_by_code
 from shrinkwise.empirical.lindsey import FEWEST_ROWS
 from shrinkwise.empirical.local_fdr import local_fdr
-from shrinkwise.empirical.prior import rows_by_code
 from shrinkwise.empirical.robbins import robbins
 from shrinkwise.empirical.tweedie import tweedie
 from shrinkwise.observations.counts import Counts

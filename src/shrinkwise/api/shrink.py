@@ -6,32 +6,34 @@ from typing import Any
 import numpy as np
 
 from shrinkwise import families
-from shrinkwise.api.fit import Fit, check_observations
+from shrinkwise.api.fit import Fit, looked_up
 from shrinkwise.common.arrays import Array, ArrayLike, columns, name_of, refuse
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.threads import single_blas_thread
 from shrinkwise.empirical.doubts import doubts, proportion_doubts, se_comes_from_value
 from shrinkwise.empirical.learn import Learner, informative_rows
-from shrinkwise.empirical.model import Table
 from shrinkwise.empirical.moderation import Moderation
-from shrinkwise.empirical.notes import covariate_notes, cut_note, fallback_notes, fit_notes
+from shrinkwise.empirical.notes import cut_note, effect_notes, fallback_notes, fit_notes
 from shrinkwise.empirical.prior import read_rows
-from shrinkwise.empirical.regression.covariates import Covariates, Labels
 from shrinkwise.empirical.rounding import rounding_step
+from shrinkwise.observations.conditions import Covariates, Table, read_by, read_groups
 from shrinkwise.observations.counts import Counts
 from shrinkwise.observations.estimates import Estimates
 from shrinkwise.observations.measured import Measured
 from shrinkwise.observations.proportions import Proportions
+from shrinkwise.observations.roles import Roles
 from shrinkwise.selection.signs import Spikes
 from shrinkwise.tables.partitions.description import Partitioned
 
 
 def shrink(
-    observations: Measured | Partitioned,
+    observations: Measured | Roles | Partitioned,
     family: str | families.Family = "auto",
     *,
+    data: Any = None,
     covariates: Any = None,
-    by: ArrayLike = None,
+    groups: Any = None,
+    by: Any = None,
     frequencies: ArrayLike = None,
     size_trend: bool | None = None,
     moderate: bool = True,
@@ -39,26 +41,38 @@ def shrink(
     """Empirical Bayes for `Estimates`, `Proportions`, `Counts` or `Ratings`.
 
     family: a name, or an object from `shrinkwise.families`.
+    data: a pandas, Polars or Arrow table. With it, text names its columns, in the observations and in the options.
+        A Dask frame, or a folder or glob of files, is worked on in parts, and gives a `PartitionedFit`.
     covariates: columns of numbers or labels that move the prior's centre; a frame, a mapping or an array.
-    by: a label for each row. Each group gets a prior and ranks; under "auto", small ones borrow from the others.
+    groups: columns of labels of any type, nested or crossed, whose levels borrow from each other. A tuple of columns
+        is their combination.
+    by: a label for each row, or several columns. Each group gets a prior and ranks; under "auto", small ones
+        borrow from the others.
     frequencies: how often each row occurs.
     size_trend: whether the prior moves with a row's size. True vouches that sizes did not respond to the results.
         With None, "auto" takes as much of a trend as is safe if they did, and the other families take none.
     moderate: whether standard errors are first pooled, if they rest on under 50 degrees of freedom, and under "auto"
         freed of what they owe to their own values.
-
-    For `Partitioned` data, `covariates`, `by` and `frequencies` name columns, and the result is a `PartitionedFit`.
     """
-    if isinstance(observations, Partitioned):
+    options = {"covariates": covariates, "groups": groups, "by": by, "frequencies": frequencies}
+    if (partitioned := Partitioned.of(observations, data)) is not None:
         from shrinkwise.api.partitioned.fit import PartitionedFit
 
-        names = {"by": by, "covariates": covariates, "frequencies": frequencies}
-        return PartitionedFit.learned(observations, family=family, size_trend=size_trend, moderate=moderate, **names)
-    check_observations(observations)
-    _refuse_names(by=by, covariates=covariates)
+        return PartitionedFit.learned(partitioned, options, family=family, size_trend=size_trend, moderate=moderate)
+    names = observations.named if isinstance(observations, Roles) else {}
+    observations, options = looked_up(observations, data, options)
+    for option, given in options.items():
+        if isinstance(given, str):  # it would pass for one label that all the rows share
+            raise InputError(
+                f"'{option}' is the text {given!r}. Give its table as data=frame, or {option}=frame[{given!r}]."
+            )
     family, rows, notes = families.resolve(family), len(observations), list(observations.notes)
-    groups = None if by is None else Labels.read(by, name_of(by, "by"), rows)
-    conditions, counts = Covariates.read(covariates, rows), check_frequencies(frequencies, observations)
+    labels, factors = read_by(options["by"], rows), read_groups(options["groups"], rows)
+    numeric = Covariates.read(options["covariates"], rows)
+    conditions = Covariates(numeric.columns | {factor.name: factor for factor in factors.values()})
+    for name in numeric.columns.keys() & {factor.name for factor in factors.values()}:
+        raise InputError(f"'{name}' is in both 'covariates' and 'groups'. Is it a number, or a label?")
+    counts = check_frequencies(options["frequencies"], observations)
     if isinstance(observations, Estimates):
         notes += doubts(observations)
         if size_trend is not False and (family.averages or size_trend) and se_comes_from_value(observations):
@@ -72,21 +86,22 @@ def shrink(
         notes += proportion_doubts(observations)
     family = family.suited(observations, covariates=bool(conditions.columns))
     with single_blas_thread():
-        given = Table(observations.readings, conditions, groups, counts)
+        given = Table(observations.readings, conditions, labels, counts)
         if family.averages and (cut := _cut(family, observations, given)):
             observations = observations.replaced(within=(cut, None), seen=(cut, np.inf))
             notes.append(cut_note(observations))
         rounding = rounding_step(given.take(informative_rows(given)).readings) if family.averages else 0.0
         # A user who vouches for the sizes vouches for standard errors that come without degrees of freedom.
         follow = family.averages and (not size_trend or getattr(observations, "df", None) is not None)
-        moderation = Moderation.learn(observations, groups, counts, follow_values=follow) if moderate else None
-        observations, table = read_rows(observations, conditions, groups, moderation, rounding)
-        table = replace(table, counts=counts)
+        moderation = Moderation.learn(observations, labels, counts, follow_values=follow) if moderate else None
+        observations, table = read_rows(observations, conditions, labels, moderation, rounding)
+        table = replace(table, counts=counts, fitted=True)
         skewed = moderation is not None and moderation.follows_values
-        prior, problem = Learner(family, observations.emptied(), size_trend, rounding, skewed).prior(table)
-        prior = replace(prior, moderation=moderation, rounding=rounding)
-        notes = [*fallback_notes(prior), *notes, *fit_notes(prior, problem), *covariate_notes(prior, table)]
-    return Fit(prior, observations, table, tuple(notes), Spikes(table))
+        prior, problem, fitted = Learner(family, observations.emptied(), size_trend, rounding, skewed).prior(table)
+        prior = replace(prior, moderation=moderation, rounding=rounding, columns=names)
+        prior = replace(prior, covariates=tuple(numeric.columns), groups=tuple(factors))
+        notes = [*fallback_notes(prior), *notes, *fit_notes(prior, problem), *effect_notes(fitted, table)]
+    return Fit(prior, observations, table, tuple(notes), Spikes(table), data)
 
 
 def _cut(family: families.Family, observations: Measured, table: Table) -> float:
@@ -94,13 +109,6 @@ def _cut(family: families.Family, observations: Measured, table: Table) -> float
     if not isinstance(observations, Counts | Proportions) or observations.within or table.covariates.columns:
         return 0.0
     return Learner(family, observations.emptied(), False).cut(table, getattr(observations, observations.columns[0]))
-
-
-def _refuse_names(**options: Any) -> None:
-    """A column's name would otherwise pass for one label that all the rows share."""
-    for option, given in options.items():
-        if isinstance(given, str):
-            raise InputError(f"'{option}' is the text {given!r}. Give the column itself, as {option}=frame[{given!r}].")
 
 
 def check_frequencies(frequencies: ArrayLike, observations: Measured) -> Array | None:

@@ -149,7 +149,7 @@ def _share(plan: str) -> float | None:
 
 
 def _usual_control(arms: "pl.Series") -> str:
-    from shrinkwise.tables.names import listed
+    from shrinkwise.common.names import listed
 
     labels = [str(label) for label in arms.drop_nulls().unique(maintain_order=True)]
     usual = {label.casefold(): label for label in labels if label.casefold() in USUAL_CONTROLS}

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import typer
 
-from shrinkwise.cli.recipe import Recipe
 from shrinkwise.common.errors import InputError
 
 if TYPE_CHECKING:
+    from shrinkwise.observations.roles import Roles
     from shrinkwise.tables.table import SavedTable
 
 Built = TypeVar("Built")
@@ -51,8 +51,8 @@ class Columns:
     """Finds a table's columns for a command, and remembers which it chose unasked."""
 
     usual_names = USUAL_NAMES
-    recipe: Recipe | None = None
-    """The first thing that was built from the columns, which is the observations."""
+    observed: tuple[Callable[..., Any], dict[str, Any]]
+    """What made the observations, and its arguments."""
 
     def __init__(self, table: "SavedTable", **given: str | None) -> None:
         self.table = table
@@ -64,7 +64,7 @@ class Columns:
 
     def __getitem__(self, role: str) -> str:
         """The column for a role, which must be given or beyond doubt."""
-        from shrinkwise.tables.names import listed
+        from shrinkwise.common.names import listed
 
         if role not in self.names:
             candidates = self._candidates(role)
@@ -92,21 +92,47 @@ class Columns:
     def notes(self) -> list[str]:
         return [f"Chosen from the header: {' '.join(self._chosen)}."] if self._chosen else []
 
-    def observe(self, build: Callable[..., Built], *columns: Any, **named: Any) -> Built:
-        """`build` on those rows of the columns that are units. Its errors still count rows as the table does."""
-        self.recipe = self.recipe or Recipe(self.table, build, columns, named)
+    def observe(self, kind: Callable[..., Built], **arguments: Any) -> Built:
+        """The observations of the rows that are units."""
+        self.observed = kind, arguments
+        return self.on_units(kind, **arguments)
 
-        def units(values: Any) -> Any:
-            return values if values is None or self.table.is_unit.all() else values.filter(self.table.is_unit)
+    def on_units(self, build: Callable[..., Built], **arguments: Any) -> Built:
+        """`build` on those rows of its columns that are units. Its errors still count rows as the table does."""
+        import polars as pl
+
+        def units(given: Any) -> Any:
+            if isinstance(given, dict):
+                return {name: units(column) for name, column in given.items()}
+            is_column = isinstance(given, pl.Series | pl.DataFrame)
+            return given.filter(self.table.is_unit) if is_column and not self.table.is_unit.all() else given
 
         try:
-            return build(*map(units, columns), **{name: units(values) for name, values in named.items()})
+            return build(**units(arguments))
         except InputError as error:
             raise InputError(self.table.renumbered(str(error))) from error
 
+    def roles(self, purpose: str) -> "Roles":
+        """The observations by the names of their columns, for a database or a worker to make again."""
+        import polars as pl
+
+        from shrinkwise.observations.roles import Roles
+
+        def by_name(role: str, given: Any) -> Any:
+            if not isinstance(given, pl.Series):
+                return given.columns if isinstance(given, pl.DataFrame) else given
+            if given.name not in self.table.frame.columns and role in ("se", "df"):
+                return given[0]
+            if role == "item" or self.table.is_as_drawn(given):
+                return given.name
+            raise InputError(f"{purpose} needs a column of {role}: it does not work them out from rates or p-values.")
+
+        kind, arguments = self.observed
+        return Roles(kind, {role: by_name(role, given) for role, given in arguments.items() if given is not None})
+
     def label(self) -> list[str]:
         """The column that best names the rows: one called so, else the most varied text, else the first spare one."""
-        from shrinkwise.tables.cells import is_word
+        from shrinkwise.common.cells import is_word
 
         spare = self.table.frame.drop(self.names.values(), strict=False).head(1000)
         cells = {values.name: set(map(str, values.drop_nulls())) for values in spare if not values.dtype.is_nested()}
@@ -118,7 +144,7 @@ class Columns:
         return [name for name in list(cells)[:1] if len(cells[name]) == spare.height]
 
     def _candidates(self, role: str) -> list[str]:
-        from shrinkwise.tables.names import key
+        from shrinkwise.common.names import key
 
         usual = {key(name) for name in self.usual_names.get(role, role).split()}
         return [name for name in self.table.frame.columns if key(name) in usual and name not in self.names.values()]

@@ -76,8 +76,8 @@ def compare(
 def _chosen_columns(table: "SavedTable", columns: str | None, statistic: str) -> "pl.DataFrame":
     import polars as pl
 
+    from shrinkwise.common.names import listed
     from shrinkwise.frequentist.named import look_up
-    from shrinkwise.tables.names import listed
 
     least, most = look_up(statistic).columns
     if columns is None:

@@ -29,14 +29,14 @@ def _read(columns: Columns, per: float, within: tuple[float, float] | None) -> U
     from shrinkwise.observations.counts import Counts
     from shrinkwise.tables.rates import count_from_rate
 
-    table, observed = columns.table, partial(Counts, per=per, within=within)
+    table, observed = columns.table, partial(columns.observe, Counts, per=per, within=within)
     from_rate = columns.prefers("rate", over="events")
     if not (from_rate or per != 1 or columns.offers("exposure")):
         note = "With no --exposure, every row is taken to have had the same."
-        return Units(columns, columns.observe(observed, read_count(table, columns["events"])), (note,))
+        return Units(columns, observed(events=read_count(table, columns["events"])), (note,))
     exposure = table.numbers(columns["exposure"])
     if not from_rate:
-        return Units(columns, columns.observe(observed, read_count(table, columns["events"]), exposure))
+        return Units(columns, observed(events=read_count(table, columns["events"]), exposure=exposure))
     rate = table.numbers(columns["rate"])
     if table.is_percent(rate.name) and per != 100:
         raise InputError(f"'{rate.name}' is in percent. Give --per 100.")
@@ -44,4 +44,4 @@ def _read(columns: Columns, per: float, within: tuple[float, float] | None) -> U
     note = (
         f"'{rate.name}' is read per {per:,.10g} of '{exposure.name}' (--per), which makes {events.sum():,.0f} events."
     )
-    return Units(columns, columns.observe(observed, events, exposure), (note,))
+    return Units(columns, observed(events=events, exposure=exposure), (note,))

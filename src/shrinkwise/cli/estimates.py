@@ -1,6 +1,5 @@
 """`shrinkwise estimates`."""
 
-from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -51,23 +50,26 @@ def estimates(
             return _from_errors(columns, table.numbers(columns["t" if t else "z"]), _constant(table, 1), freedom)
         if low or high or limits_level or log is not None or columns.prefers("low", over="se"):
             return _from_limits(columns, USUAL_LEVEL if limits_level is None else limits_level, log, freedom)
-        return _from_errors(columns, *_on_one_scale(columns, "value", "se"), freedom)
+        values, errors = _on_one_scale(columns, "value", "se")
+        return _from_errors(columns, values, errors, freedom)
 
     job.run(read)
 
 
-def _from_errors(columns: Columns, *value_se_df: "pl.Series | None") -> Units:
+def _from_errors(columns: Columns, value: "pl.Series", se: "pl.Series", df: "pl.Series | None" = None) -> Units:
     from shrinkwise.observations.estimates import Estimates
 
-    return Units(columns, columns.observe(Estimates, *value_se_df))
+    return Units(columns, columns.observe(Estimates, value=value, se=se, df=df))
 
 
 def _from_limits(columns: Columns, level: float, log: bool | None, df: "pl.Series | None") -> Units:
     from shrinkwise.common.arrays import check_level
     from shrinkwise.observations.estimates import Estimates
 
-    build = partial(Estimates.from_limits, level=check_level(level, "--limits-level"), log=log)
-    return Units(columns, columns.observe(build, *_on_one_scale(columns, "value", "low", "high"), df=df))
+    level = check_level(level, "--limits-level")
+    value, low, high = _on_one_scale(columns, "value", "low", "high")
+    observed = columns.observe(Estimates.from_limits, value=value, low=low, high=high, level=level, log=log, df=df)
+    return Units(columns, observed)
 
 
 def _from_p_values(columns: Columns) -> Units:

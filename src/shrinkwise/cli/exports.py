@@ -26,6 +26,7 @@ def production(text: str, *names: str, **more: Any) -> Any:
 @dataclass(frozen=True)
 class Exports:
     save_prior: Annotated[Path | None, production("Save the prior, for --use-prior.", metavar="FILE.json")] = None
+    summary: Annotated[Path | None, production("Write the centre, spreads and effects.", metavar="FILE")] = None
     sql: Annotated[Path | None, production("Write a query that shrinks new rows.", metavar="FILE.sql")] = None
     sql_dialect: Annotated[
         Literal["postgres", "duckdb", "sqlite"] | None,
@@ -36,20 +37,22 @@ class Exports:
         """The files that will be written."""
         if self.sql_dialect and not self.sql:
             raise InputError("--sql-dialect goes with --sql FILE.sql.")
-        paths = [path for path in (self.save_prior, self.sql) if path]
+        paths = [path for path in (self.save_prior, self.summary, self.sql) if path]
         if Path("-") in paths:
-            raise InputError("--save-prior and --sql each need the name of a file.")
+            raise InputError("--save-prior, --summary and --sql each need the name of a file.")
         return paths
 
     def arguments(self, units: "Units") -> dict[str, Any]:
         """What the query reads, if one is wanted. For single votes, that is the table of items."""
         if not self.sql:
             return {}
-        if units.columns.recipe is None:
+        if units.votes:
             return {**units.columns.names, "prior_votes": units.observations.options["prior_votes"]}
-        return units.columns.recipe.arguments("--sql")
+        return dict(units.columns.roles("--sql").arguments)
 
-    def write(self, fit: "Deployment", arguments: dict[str, Any], by: list[str] | None, source: str) -> list[str]:
+    def write(
+        self, fit: "Deployment", arguments: dict[str, Any], by: list[str] | None, source: str, level: float
+    ) -> list[str]:
         """`arguments` are those of the observations, by name. Gives a line on each file that was written."""
         lines = []
         if self.sql:
@@ -57,6 +60,11 @@ class Exports:
             with whole_file(self.sql) as draft:
                 draft.write_text(query, encoding="utf-8")
             lines.append(f"a query to {self.sql}. {claim}")
+        if self.summary:
+            from shrinkwise.cli.files import deliver
+
+            deliver(fit.summary(level), self.summary)
+            lines.append(f"the summary to {self.summary}.")
         if self.save_prior:
             fit.save(self.save_prior)
             lines.append(f"the prior to {self.save_prior}.")

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 Family = Literal[
     "auto", "conjugate", "moments", "scale_mixture", "npmle", "smooth", "log_spline", "spike_slab", "spike_mixture"
 ]
-GROUP_JOINER = " / "
 
 
 def prior(text: str, **more: Any) -> Any:
@@ -31,6 +30,10 @@ def prior(text: str, **more: Any) -> Any:
 class Model:
     by: Annotated[list[str] | None, prior("A prior, and ranks, for each group. Repeatable.", metavar="COL")] = None
     covariate: Annotated[list[str] | None, prior("Let the prior follow a column. Repeatable.", metavar="COL")] = None
+    group: Annotated[
+        list[str] | None,
+        prior("Let rows with one label borrow from each other; a:b combines. Repeatable.", metavar="COL"),
+    ] = None
     frequencies: Annotated[str | None, prior("How often each row occurs.", metavar="COL")] = None
     family: Annotated[
         Family | None,
@@ -75,26 +78,43 @@ class Model:
         for option in ("family", "size_trend", "frequencies"):
             at_most_one(use_prior=self.use_prior, **{option: getattr(self, option)})
         at_most_one(use_prior=self.use_prior, no_moderate=None if self.moderate else True)
+        from shrinkwise.common.labels import GROUP_JOINER
+
         saved = self.saved.prior
         by = None if saved.by is None else saved.by.split(GROUP_JOINER)
-        return replace(self, by=self.by or by, covariate=self.covariate or list(saved.covariates))
+        return replace(
+            self,
+            by=self.by or by,
+            covariate=self.covariate or list(saved.covariates),
+            group=self.group or [":".join(names) for names in saved.groups],
+        )
 
     def check_outputs(self, *paths: Path | None) -> None:
         if self.use_prior and self.use_prior.expanduser().resolve() in [p.expanduser().resolve() for p in paths if p]:
             raise InputError(f"{self.use_prior} is the prior in use, and is never overwritten. Choose another name.")
 
-    def fit(self, observations: "Measured", columns: Columns) -> "Fit":
-        import polars as pl
+    def names(self, table: "SavedTable") -> dict[str, Any]:
+        """The options of `shrink` that name columns, as the table spells them."""
+        combined = ([typed] if typed in table.frame.columns else typed.split(":") for typed in self.group or ())
+        return {
+            "covariates": [*map(table.name, self.covariate or ())] or None,
+            "groups": [tuple(map(table.name, names)) for names in combined] or None,
+            "by": [*map(table.name, self.by or ())] or None,
+        }
 
+    def fit(self, observations: "Measured", columns: Columns) -> "Fit":
         from shrinkwise.api.shrink import shrink
 
-        table = columns.table
-        covariates = {table.name(name): _covariate(table, name) for name in self.covariate or ()}
-        conditions = {"by": self.groups(table), "covariates": pl.DataFrame(covariates) if covariates else None}
+        table, names = columns.table, self.names(columns.table)
+        labels = [*(names["by"] or ()), *(name for group in names["groups"] or () for name in group)]
+        data = {name: table.labels(name) for name in labels}
+        data |= {name: _covariate(table, name) for name in names["covariates"] or ()}
         if self.saved is not None:
-            return columns.observe(partial(self.saved.apply, observations), **conditions)
+            return columns.on_units(partial(self.saved.apply, observations), data=data, **names)
         frequencies = table.counts(self.frequencies) if self.frequencies else None
-        return columns.observe(partial(shrink, observations, **self.options), frequencies=frequencies, **conditions)
+        return columns.on_units(
+            partial(shrink, observations, **self.options), data=data, frequencies=frequencies, **names
+        )
 
     def groups(self, table: "SavedTable") -> "pl.Series | None":
         """Each row's group. Several columns make one label."""
@@ -103,6 +123,8 @@ class Model:
 
 def joined_labels(table: "SavedTable", names: list[str]) -> "pl.Series":
     import polars as pl
+
+    from shrinkwise.common.labels import GROUP_JOINER
 
     columns = [table.labels(name) for name in names]
     if len(columns) == 1:

@@ -1,7 +1,6 @@
 """A table command on a folder or a glob. The first rows settle the columns, and Dask's workers do the rest."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +22,7 @@ from shrinkwise.tables.layout import Grid
 from shrinkwise.tables.partitions.description import Partitioned
 from shrinkwise.tables.partitions.files import Files, blaming, first_rows
 from shrinkwise.tables.partitions.folder import check_folder
+from shrinkwise.tables.partitions.parts import joined
 from shrinkwise.tables.table import SavedTable
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def run(job: "Job", read: Callable[[SavedTable], "Units"]) -> None:
         with job.cluster.connected(len(files.paths) if not files.are_parquet else 2**16):
             step(f"Learning the prior from {plural(len(files.paths), 'file')}")
             fit = _fitted(job, data, names)
-            saved = job.exports.write(fit, dict(fit.units.roles.arguments), names["by"], files.base.name)
+            saved = job.exports.write(fit, dict(fit.units.roles.arguments), names["by"], files.base.name, job.level)
             step(f"Working out the posteriors of {plural(fit.units.census.rows, 'row')}")
             summary, frame = _results(job, fit)
     if frame is not None:
@@ -89,16 +89,17 @@ def _described(
     with blaming(str(files.paths[0].relative_to(files.base))):
         units = read(_with_ones(table, ones) if ones else table)
     columns = units.votes or units.columns
-    assert columns.recipe is not None
-    given = columns.recipe.arguments("Partitioned input")
+    roles = columns.roles("Partitioned input")
+    given = dict(roles.arguments)
     counted = {role: 1 for role in ones if given.get(role) == role}
 
-    lists = {"by": job.model.by, "covariates": job.model.covariate, "label": job.label, "key": job.cluster.key}
+    lists = {"label": job.label, "key": job.cluster.key}
     names: dict[str, Any] = {role: [table.name(name) for name in typed or ()] for role, typed in lists.items()}
+    names |= job.model.names(table)
     names["frequencies"] = job.model.frequencies and table.name(job.model.frequencies)
     keep = names["label"] or (units.columns.label() if units.votes else [])
     names["label"] = keep or names["key"] or ([given["item"]] if units.votes else columns.label())
-    kind, arguments = columns.recipe.kind, given | counted
+    kind, arguments = roles.kind, given | counted
     data = Partitioned(job.source.file, kind, key=names["key"], keep=keep, reading=reading, **arguments)
     notes = [f"Each row counts as one of the {role}." for role in counted]
     return data, names, notes or [*columns.notes, *units.notes]
@@ -111,9 +112,9 @@ def _with_ones(table: SavedTable, names: list[str]) -> SavedTable:
 
 
 def _fitted(job: "Job", data: Partitioned, names: dict[str, Any]) -> PartitionedFit:
-    model, conditions = job.model, {"by": names["by"], "covariates": names["covariates"]}
+    model, conditions = job.model, {option: names[option] for option in ("covariates", "groups", "by")}
     if model.saved is not None:
-        return model.saved.apply(data, **conditions)  # type: ignore[arg-type,return-value]
+        return model.saved.apply(data, **conditions)  # type: ignore[return-value]
     return shrink(data, frequencies=names["frequencies"], **conditions, **model.options)  # type: ignore[return-value]
 
 
@@ -125,7 +126,7 @@ def _results(job: "Job", fit: PartitionedFit) -> tuple[Summary, pl.DataFrame | N
     if job.output and _is_folder(job.output):
         return fit.write(job.output, top=job.top, **options), None
     if not (job.output or writes_to_pipe(job.output)):
-        return fit.summary(top=job.top, **options), None
+        return fit.leaders(top=job.top, **options), None
     if (rows := fit.units.census.rows) > MOST_GATHERED:
         raise InputError(f"{rows:,} rows are too many for one file or a pipe. Give --output FOLDER, with no ending.")
     frame = pl.concat(dask.compute(*fit.frames(**options)), how="vertical_relaxed")
@@ -137,15 +138,15 @@ def _results(job: "Job", fit: PartitionedFit) -> tuple[Summary, pl.DataFrame | N
 
 def _show(job: "Job", fit: PartitionedFit, summary: Summary, label: list[str]) -> None:
     roles, like, screen = fit.units.roles, fit.prior.like, console()
-    observations = fit.apply(roles.observations(summary.leaders), **roles.conditions(summary.leaders)).observations
+    observations = fit.apply(roles, data=summary.leaders, **roles.options).observations
     rows = summary.leaders.select("^shrunk(_.*)?$").with_columns(
-        label=replace(roles, by=label).groups(summary.leaders), group=None, raw=observations.raw, size=observations.size
+        label=joined(summary.leaders, label), group=None, raw=observations.raw, size=observations.size
     )
     size_name = roles.arguments.get(like.size_name)
     size_name = size_name if isinstance(size_name, str) else like.size_name
     votes = None if fit.prior.pooled.score is None else fit.prior.pooled.score.votes
     screen.print(f"{plain(job.source.file)}: {like.kind}, {plural(summary.rows, 'row')}\n", style="bold")
-    groups = roles.groups(summary.leaders)
+    groups = joined(summary.leaders, roles.by)
     shown = [None] if groups is None else groups.unique().sort(nulls_last=True).to_list()
     for group in shown[:SHOWN_GROUPS]:
         if groups is not None:

@@ -34,14 +34,14 @@ def _read(columns: Columns, within: tuple[float, float] | None) -> Units:
     from shrinkwise.observations.proportions import Proportions
     from shrinkwise.tables.rates import count_from_rate, whole_of
 
-    table, observed = columns.table, partial(Proportions, within=within)
+    table, observed = columns.table, partial(columns.observe, Proportions, within=within)
     if not columns.prefers("rate", over="successes"):
         successes = read_count(table, columns["successes"])
-        return Units(columns, columns.observe(observed, successes, table.counts(columns["trials"])))
+        return Units(columns, observed(successes=successes, trials=table.counts(columns["trials"])))
     share, trials = table.numbers(columns["rate"]), table.counts(columns["trials"])
     whole = whole_of(share, trials, percent_sign=table.is_percent(share.name))
     note = f"'{share.name}' is read as {'percentages; the results are fractions' if whole == 100 else 'fractions'}."
-    return Units(columns, columns.observe(observed, count_from_rate(share, trials / whole), trials), (note,))
+    return Units(columns, observed(successes=count_from_rate(share, trials / whole), trials=trials), (note,))
 
 
 def read_count(table: "SavedTable", name: str) -> "pl.Series":

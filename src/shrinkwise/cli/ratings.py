@@ -1,6 +1,5 @@
 """`shrinkwise ratings`."""
 
-from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -51,7 +50,7 @@ def _from_means(columns: Columns, scale: dict[str, Any]) -> Units:
     from shrinkwise.observations.ratings import Ratings
 
     mean, votes = columns.table.numbers(columns["mean"]), columns.table.counts(columns["votes"])
-    return Units(columns, columns.observe(partial(Ratings, **scale), mean, votes))
+    return Units(columns, columns.observe(Ratings, mean=mean, votes=votes, **scale))
 
 
 def _from_stars(table: "SavedTable", names: list[str], scale: dict[str, Any]) -> Units:
@@ -67,7 +66,7 @@ def _from_stars(table: "SavedTable", names: list[str], scale: dict[str, Any]) ->
     lowest, highest = scale["bounds"] or (1, len(names))
     stars = np.linspace(lowest, highest, len(names))
     counts = pl.DataFrame([table.counts(name) for name in columns.names.values()])
-    return Units(columns, columns.observe(partial(Ratings.from_stars, stars=stars, **scale), counts))
+    return Units(columns, columns.observe(Ratings.from_stars, counts=counts, stars=stars, **scale))
 
 
 def _from_votes(columns: Columns, scale: dict[str, Any]) -> Units:
@@ -76,7 +75,7 @@ def _from_votes(columns: Columns, scale: dict[str, Any]) -> Units:
 
     table = columns.table
     numbers, rating = item_numbers(table.labels(columns["item"])), table.numbers(columns["rating"])
-    observed = columns.observe(partial(Ratings.from_votes, **scale), numbers, rating)
+    observed = columns.observe(Ratings.from_votes, item=numbers, rating=rating, **scale)
     items = items_table(table, numbers, rating.name, observed.mean, observed.votes)
     mean, votes = items.frame.columns[-2:]
     return Units(Columns(items, mean=mean, votes=votes), observed, tuple(columns.notes), votes=columns)

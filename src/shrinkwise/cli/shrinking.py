@@ -94,7 +94,9 @@ class Job:
             step("Working out each row's posterior")
             results = fit.table(level=self.level, lower_is_better=self.lower_is_better).select(RESULT_COLUMNS)
             decided = self._decide(units, fit)
-            saved = self.exports.write(fit, arguments, [*map(units.table.name, self.model.by or ())], self.source.name)
+            saved = self.exports.write(
+                fit, arguments, self.model.names(units.table)["by"], self.source.name, self.level
+            )
             results = decided.added_to(results)
             frame = units.table.with_results(results)
             if not writes_to_pipe(self.output):

@@ -1,6 +1,6 @@
 """Columns of labels: groups, items and the levels of a covariate."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
 import numpy as np
 
@@ -27,6 +27,14 @@ def factorise(values: ArrayLike, argument: str) -> tuple[list[Hashable], Array]:
     levels = sorted(set(found), key=lambda label: (label is None, isinstance(label, str), label))
     position = {label: index for index, label in enumerate(levels)}
     return levels, np.array([position[label] for label in found], np.intp)[codes]
+
+
+def rows_by_code(codes: Array) -> Iterator[tuple[int, Array]]:
+    """Each non-negative code that occurs, and its ascending positions."""
+    order, counts = np.argsort(codes, kind="stable"), np.bincount(codes)
+    ends = np.cumsum(counts)
+    for code in np.flatnonzero(counts):
+        yield int(code), order[ends[code] - counts[code] : ends[code]]
 
 
 def _plain(label: Hashable) -> Hashable:

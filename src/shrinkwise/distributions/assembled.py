@@ -63,6 +63,16 @@ class Assembled(MixturePosterior):
     def map_rules(self, work: Callable[[Any], Array], *, leading: tuple[int, ...] = ()) -> Array:
         return self._gathered(lambda part: part.map_rules(work, leading=leading))
 
+    def copula(self, rows: Array, size: int, rng: np.random.Generator) -> Array:
+        drawn = np.empty((2, size, len(rows)))
+        for places, part, within in self._split(rows):
+            drawn[..., places] = part.copula(within, size, rng)
+        return drawn
+
+    @property
+    def shares_effects(self) -> bool:
+        return any(part.shares_effects for part in self.parts)
+
     def log_mgf(self, s: float) -> Array:
         return self._gathered(lambda part: part.log_mgf(s))
 
@@ -81,3 +91,36 @@ class Assembled(MixturePosterior):
         for part in np.flatnonzero(np.bincount(owner)).tolist() or [0]:
             places = np.flatnonzero(owner == part)
             yield places, self.parts[part], index[places] - starts[part]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Blended(MixturePosterior):
+    """Each unit's posterior is `first` with the probability `share`, and otherwise `second`."""
+
+    first: MixturePosterior
+    second: MixturePosterior
+    share: float
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+    @property
+    def width(self) -> int:
+        return self.first.width + self.second.width
+
+    def take(self, rows: Rows) -> "Blended":
+        return Blended(self.first.take(rows), self.second.take(rows), self.share)
+
+    def mixture(self, rows: Rows) -> Mixture:
+        first, second = self.first.mixture(rows), self.second.mixture(rows)
+        centre = np.vstack([first.components.centre, second.components.centre])
+        dispersion = np.vstack([first.components.dispersion, second.components.dispersion])
+        weights = np.vstack([self.share * first.weights, (1 - self.share) * second.weights])
+        return Mixture(weights, replace(first.components, centre=centre, dispersion=dispersion))
+
+    def copula(self, rows: Array, size: int, rng: np.random.Generator) -> Array:
+        return np.stack([rng.random((size, len(rows))), self.second.copula(rows, size, rng)[1]])
+
+    @property
+    def shares_effects(self) -> bool:
+        return self.second.shares_effects

@@ -117,6 +117,17 @@ class Components(ABC):
         with np.errstate(all="ignore"):
             return np.where(self.dispersion == 0, self.mean(), self._quantile(q))
 
+    def at_score(self, score: Array) -> Array:
+        """The quantile at a normal score."""
+        return self.quantile(special.ndtr(score))
+
+    def roughly_at_score(self, score: Array) -> Array:
+        """The link of that quantile, as if the component were normal on the link scale. Enough to rank by."""
+        mean = self.mean()
+        step = np.sqrt(self.variance()) / self.slope(mean)
+        bend = (self.slope(mean + 1e-4 * step * self.slope(mean)) / self.slope(mean) - 1) * 1e4
+        return self.link(mean) + step * (score - bend / 2)
+
     def __getitem__(self, index: Any) -> Self:
         centre, dispersion = np.broadcast_arrays(self.centre, self.dispersion)
         return replace(self, centre=centre[index], dispersion=dispersion[index])

@@ -80,10 +80,14 @@ class Mixture:
             return np.where((each == np.inf).any(axis=0), np.inf, normalised(each)[1])
 
     def sample(self, size: int, rng: np.random.Generator) -> Array:
+        return self.chosen(rng.random((size, len(self)))).quantile(rng.random((size, len(self))))
+
+    def chosen(self, shares: Array) -> Components:
+        """For shares of shape (draws, units), the component at which each unit's weights add up to so much."""
         units = np.arange(len(self))
         steps = (np.minimum(self.weights.cumsum(axis=0), 1) + units).T.ravel()
-        chosen = np.searchsorted(steps, rng.random((size, len(self))) + units, side="right") - units * len(self.weights)
-        return self.components[np.clip(chosen, 0, len(self.weights) - 1), units].quantile(rng.random(chosen.shape))
+        chosen = np.searchsorted(steps, (shares + units).T, side="right").T - units * len(self.weights)
+        return self.components[np.clip(chosen, 0, len(self.weights) - 1), units]
 
     def mode(self) -> Array:
         modes = self.components.mode()

@@ -10,6 +10,7 @@ import numpy as np
 from shrinkwise.common.arrays import Array, ArrayLike, Rows, Seed
 from shrinkwise.common.threads import blocks, thread_map
 from shrinkwise.distributions.blockwise import against_units, must_exist
+from shrinkwise.distributions.components import Components
 from shrinkwise.distributions.kernel import Kernel
 from shrinkwise.distributions.mixture import Mixture
 from shrinkwise.distributions.mixture_block import MixtureBlock, mixture_kernel
@@ -99,8 +100,26 @@ class MixturePosterior(Posterior):
         return MixtureBlock(self.mixture(rows))
 
     def sample(self, size: int, rng: Seed = None) -> Array:
-        seed = int(np.random.default_rng(rng).integers(2**63))
-        return self.map_blocks(lambda mixture, rows: mixture.sample(size, np.random.default_rng([seed, rows.start])))
+        return self.draws(size, np.random.default_rng(rng), Components.at_score)
+
+    def draws(self, size: int, rng: np.random.Generator, value: Callable[[Components, Array], Array]) -> Array:
+        """Joint draws of shape (size, units), each the `value` of a component at a normal score."""
+        shares, scores = self.copula(np.arange(len(self)), size, rng)
+        return self.map_blocks(
+            lambda mixture, rows: value(mixture.chosen(shares[:, rows]), scores[:, rows]), cost=1 + size / self.width
+        )
+
+    def copula(self, rows: Array, size: int, rng: np.random.Generator) -> Array:
+        """For each draw of each of `rows`, a uniform share that picks a component, and a normal score within it.
+
+        Units are independent unless a subclass correlates these. The shape is (2, size, rows).
+        """
+        return np.stack([rng.random((size, len(rows))), rng.standard_normal((size, len(rows)))])
+
+    @property
+    def shares_effects(self) -> bool:
+        """Whether the units err together through effects that were fitted."""
+        return False
 
     def _at(self, function: Callable[[Mixture, Array], Array], points: ArrayLike) -> Array:
         """`function` at points that broadcast against the units."""

@@ -12,7 +12,8 @@ import numpy as np
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.order import number_rows, quantiles
 from shrinkwise.common.threads import blocks, thread_map
-from shrinkwise.empirical.cells import Cells, Placement, moved
+from shrinkwise.empirical.cells import Cells, moved
+from shrinkwise.latent.effects import Placement
 from shrinkwise.observations.normal_noise import StudentReadings
 from shrinkwise.observations.readings import Readings
 

@@ -1,35 +1,13 @@
 """The weighted rows that a prior is fitted to."""
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from shrinkwise.common.arrays import Array, Rows
+from shrinkwise.latent.effects import Placement
 from shrinkwise.observations.readings import Readings
-
-
-@dataclass(frozen=True, eq=False)
-class Placement:
-    """Where rows stand on the link scale, beside the typical row. Each field has length 1 or one entry a row."""
-
-    size: Array
-    """The log precision, which size trends follow."""
-    offset: Array = field(default_factory=lambda: np.zeros(1))
-    """How far covariates and groups move the prior."""
-    log_scale: Array = field(default_factory=lambda: np.zeros(1))
-    """How much a group stretches it."""
-    doubt: Array = field(default_factory=lambda: np.zeros(1))
-    """The variance of the offset."""
-
-    def take(self, rows: Rows) -> "Placement":
-        parts = (getattr(self, item.name) for item in fields(self))
-        return Placement(*(part if len(part) == 1 else part[rows] for part in parts))
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether size alone tells the rows apart."""
-        return not (self.offset.any() or self.log_scale.any() or self.doubt.any())
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,13 +12,14 @@ from scipy import special
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.wording import number
-from shrinkwise.empirical.cells import Placement
 from shrinkwise.empirical.fitted import RowPosterior
-from shrinkwise.empirical.model import Model, Table
+from shrinkwise.empirical.model import Model
 from shrinkwise.empirical.notes import fallback_notes
 from shrinkwise.empirical.prior import Prior
 from shrinkwise.empirical.rounding import without_rounding
 from shrinkwise.empirical.truncation import simulate_seen
+from shrinkwise.latent.effects import Placement
+from shrinkwise.observations.conditions import Table
 from shrinkwise.observations.measured import Measured, Scale
 
 LEVEL = 0.01  # the chance, at most, that a right model fails

@@ -1,15 +1,17 @@
 """A learned prior in its user's terms."""
 
+from collections.abc import Hashable
+
 import numpy as np
 
-from shrinkwise.common.wording import number, plural, signed_number, telling_digits
+from shrinkwise.common.arrays import Array
+from shrinkwise.common.wording import number, one_line, plural, signed_number, telling_digits
 from shrinkwise.distributions.betas import Betas
 from shrinkwise.distributions.gammas import Gammas
 from shrinkwise.empirical.model import Model
 from shrinkwise.observations.measured import Measured, Scale
 
-_LINKS = {"proportions": " in log odds", "counts": " in log rate"}
-_LEVELS_SHOWN = 8
+_LEVELS_SHOWN, _LONGEST_LEVEL = 6, 40
 
 
 def prior_weight(model: Model, like: Measured) -> float:
@@ -45,18 +47,38 @@ def describe(model: Model, like: Measured, family: str) -> str:
 
 
 def effect_lines(model: Model, like: Measured) -> list[str]:
-    """One line for each covariate."""
-    if model.effects is None:
+    """One line for each covariate and factor, in the data's own units: what it does to an average row."""
+    if (effects := model.effects) is None:
         return []
-    scale, slopes = " in logs" if like.scale.log else _LINKS.get(like.kind, ""), model.effects.slopes
-    lines = [
-        f"{name}: {signed_number(slope)}{scale} for each unit more (se {number(np.sqrt(variance), 2)})"
-        for name, slope, variance in zip(slopes.names, slopes.coefficients, np.diag(slopes.covariance), strict=True)
-    ]
-    for factor in model.effects.factors:
-        largest = np.argsort(-np.abs(factor.effects[:-1]), kind="stable")[:_LEVELS_SHOWN]
-        shown = ", ".join(f"{factor.levels[level]} {signed_number(factor.effects[level])}" for level in largest)
-        rest = len(factor.levels) - len(largest)
-        others = f", and {plural(rest, 'level')} nearer 0" if rest else ""
-        lines.append(f"{factor.name}: {shown}{scale}{others}")
+    family, slopes = like.readings.family, effects.slopes
+    average = effects.centre + effects.average
+
+    def value(shift: Array | float) -> Array:
+        mean = family.unlink(np.asarray(average + shift))
+        return np.exp(mean) if like.scale.log else mean
+
+    def change(slope: float) -> str:
+        if like.scale.log or isinstance(family, Gammas):
+            return f"{signed_number(100 * np.expm1(np.clip(slope, -200, 200)))}%"
+        return signed_number(float(slope * family.slope(value(0))))
+
+    lines = []
+    for name, slope, variance in zip(slopes.names, slopes.coefficients, slopes.covariance.diagonal()[1:], strict=True):
+        low, high = map(change, slope + np.array([-2, 2]) * np.sqrt(variance))
+        near = f", near {number(float(value(0)))}" if isinstance(family, Betas) else ""
+        lines.append(f"{name}: {change(slope)} for each unit more{near} ({low} to {high})")
+    for factor in effects.factors:
+        order = np.argsort(-factor.effects[:-1], kind="stable")
+        values = value(factor.effects[order])
+        digits = telling_digits(values[0], np.ptp(values))
+        hidden = max(len(order) - _LEVELS_SHOWN, 0)
+        ends = np.delete(np.arange(len(order)), slice(_LEVELS_SHOWN // 2, _LEVELS_SHOWN // 2 + hidden))
+        shown = [f"{_level_name(factor.levels[order[at]])} {number(values[at], digits)}" for at in ends]
+        if hidden:
+            shown.insert(_LEVELS_SHOWN // 2, f"{hidden:,} more")
+        lines.append(f"{factor.name}: {', '.join(shown)}")
     return lines
+
+
+def _level_name(level: Hashable) -> str:
+    return "(missing)" if level is None else one_line(level, _LONGEST_LEVEL)

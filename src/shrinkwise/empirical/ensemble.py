@@ -10,8 +10,8 @@ import numpy as np
 from shrinkwise.common.arrays import Array
 from shrinkwise.distributions.components import Components
 from shrinkwise.distributions.mixture import Mixture, normalised
-from shrinkwise.empirical.cells import Placement
-from shrinkwise.empirical.sizes import CURVES, Sizes
+from shrinkwise.latent.effects import Placement
+from shrinkwise.latent.sizes import CURVES, Sizes
 from shrinkwise.observations.measured import Scale
 from shrinkwise.observations.readings import Readings
 
@@ -148,6 +148,10 @@ class Ensemble:
             variance = np.interp(size, *self.diagnosis.widening) * np.exp(-size) * fitted.slope(fitted.centre)
             shown = replace(shown, dispersion=shown.dispersion * (1 + variance / np.maximum(fitted.variance(), 1e-300)))
         return Mixture(posterior.weights, shown)
+
+    @property
+    def member_chances(self) -> Array:
+        return self._runs[1][:, 0]
 
     @cached_property
     def _runs(self) -> tuple[Array, Array, Array]:

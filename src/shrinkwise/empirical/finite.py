@@ -12,8 +12,8 @@ from shrinkwise.distributions.mixture import Mixture, normalised
 from shrinkwise.empirical.cells import Cells
 from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.newton import Objective, Peak, maximise
-from shrinkwise.empirical.sizes import CURVES, Sizes
-from shrinkwise.empirical.working import Frame, is_unbounded
+from shrinkwise.latent.sizes import CURVES, Sizes
+from shrinkwise.latent.working import Frame, is_unbounded
 
 
 class Trend(NamedTuple):

@@ -13,9 +13,10 @@ from shrinkwise.distributions.components import Components
 from shrinkwise.distributions.mixture import Mixture, normalised
 from shrinkwise.distributions.mixture_posterior import BLOCK, MixturePosterior
 from shrinkwise.empirical import lattice
-from shrinkwise.empirical.cells import Placement
 from shrinkwise.empirical.ensemble import Ensemble
-from shrinkwise.empirical.sizes import Sizes
+from shrinkwise.latent.effects import Effects, Placement
+from shrinkwise.latent.sizes import Sizes
+from shrinkwise.observations.conditions import Table
 from shrinkwise.observations.measured import Scale
 from shrinkwise.observations.normal_noise import PARTS, StudentReadings
 from shrinkwise.observations.readings import Readings
@@ -33,6 +34,8 @@ class RowPosterior(MixturePosterior):
     scale: Scale
     readings: Readings
     placement: Placement | None = None
+    shared: tuple[Effects, Table] | None = None
+    """The effects that the rows share, and the rows, for joint draws."""
 
     def __len__(self) -> int:
         return len(self.readings)
@@ -43,7 +46,23 @@ class RowPosterior(MixturePosterior):
 
     def take(self, rows: Rows) -> "RowPosterior":
         placement = None if self.placement is None else self.placement.take(rows)
-        return replace(self, readings=self.readings.take(rows), placement=placement)
+        shared = self.shared and (self.shared[0], self.shared[1].take(np.arange(len(self))[rows]))
+        return replace(self, readings=self.readings.take(rows), placement=placement, shared=shared)
+
+    @property
+    def shares_effects(self) -> bool:
+        return self.shared is not None and self.shared[0].uncertain and self.shared[0].sampler is not None
+
+    def copula(self, rows: Array, size: int, rng: np.random.Generator) -> Array:
+        """Rows move together through their effects, or else by taking the same member of the ensemble in each draw."""
+        drawn = super().copula(rows, size, rng)
+        if self.shared and self.shares_effects:
+            drawn[1] = self.shared[0].normal_scores(self.shared[1].take(rows), size, rng)
+        elif len(self.ensemble.members) > 1 and self.width == len(self.ensemble):
+            chances = self.ensemble.member_chances
+            member = rng.choice(len(chances), size, p=chances)[:, None]
+            drawn[0] = np.cumsum(chances)[member] - drawn[0] * chances[member]
+        return drawn
 
     def mixture(self, rows: Rows) -> Mixture:
         readings, components = self._with_prior(rows)

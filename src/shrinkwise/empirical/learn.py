@@ -6,31 +6,32 @@ import numpy as np
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.errors import InputError
+from shrinkwise.common.labels import rows_by_code
 from shrinkwise.common.order import quantiles
 from shrinkwise.empirical.binning import Binning
-from shrinkwise.empirical.cells import Cells, Placement
+from shrinkwise.empirical.cells import Cells
 from shrinkwise.empirical.describe import prior_weight
 from shrinkwise.empirical.family import Family
 from shrinkwise.empirical.finite import Problem
-from shrinkwise.empirical.model import EXACT_RATIO, Model, Score, Table
+from shrinkwise.empirical.model import EXACT_RATIO, Model, Score
 from shrinkwise.empirical.named.conjugate import Conjugate
-from shrinkwise.empirical.prior import Prior, rows_by_code
-from shrinkwise.empirical.regression.backfit import fit_effects
-from shrinkwise.empirical.regression.covariates import Covariates
-from shrinkwise.empirical.regression.effects import Effects
+from shrinkwise.empirical.prior import Prior
 from shrinkwise.empirical.rounding import without_rounding
-from shrinkwise.empirical.sizes import Sizes
 from shrinkwise.empirical.truncation import MISSING_ROWS, chances_at_least, fit_truncated
 from shrinkwise.empirical.variance_function import balanced
 from shrinkwise.empirical.wild import find_fence, is_wild, with_wild
-from shrinkwise.empirical.working import widest_variance
+from shrinkwise.latent.effects import Effects, Placement
+from shrinkwise.latent.fitting import Fitted, fit_effects
+from shrinkwise.latent.sizes import Sizes
+from shrinkwise.latent.working import widest_variance
+from shrinkwise.observations.conditions import Covariates, Table
 from shrinkwise.observations.measured import Measured
 from shrinkwise.observations.normal_noise import EXACT
 from shrinkwise.observations.ratings import Ratings
 from shrinkwise.observations.readings import Readings
 
-OWN_ROWS, OWN_SHARE, ALWAYS_OWN_ROWS = 100, 0.06, 10_000  # when a group under "auto" is fitted apart
-UNLIKE_SPREADS, UNLIKE_OWN_ROWS = 8, 10  # where groups' spreads differ by this factor, these rows stand for OWN_ROWS
+OWN_ROWS, OWN_SHARE = 100, 0.06  # from so many rows and this share of the table, a group starts to be fitted apart
+ALWAYS_OWN_ROWS = 10_000  # and with so many, or twice those, it is wholly so
 FEWEST_OWN_ROWS = 3  # under a named family
 MOST_PRIOR_VOTES = 1000
 _FEWEST_FOR_TREND = 5
@@ -51,54 +52,51 @@ class Learner:
     skewed: bool = False
     """Whether the standard errors moved with their values."""
 
-    def prior(self, table: Table) -> tuple[Prior, Problem]:
-        """The prior, and the cells of the pooled fit."""
+    def prior(self, table: Table) -> tuple[Prior, Problem, Fitted | None]:
+        """The prior; and of the pooled fit, the cells and any effects.
+
+        Under a named family each group of `by` stands alone. Under the default all groups share strength, and a large
+        one passes smoothly to a model of its own.
+        """
         table = table.take(informative_rows(table))
-        pooled, problem = self.model(table if self.family.averages and not self.like.seen else replace(table, by=None))
-        prior = Prior(self.family.name, self.like, pooled, covariates=tuple(table.covariates.columns))
+        shares_strength = self.family.averages and not self.like.seen
+        pooled, problem, fitted = self.model(table if shares_strength else replace(table, by=None))
+        prior = Prior(self.family.name, self.like, pooled, inference=fitted.inference if fitted else None)
         if table.by is None:
-            return prior, problem
+            return prior, problem, fitted
         totals = np.bincount(table.by.codes, table.counts)
-        enough = self._enough_for_own(pooled, totals.sum())
-        own = {
-            table.by.levels[code]: self.model(replace(table.take(rows), by=None))[0]
+        enough = min(max(OWN_ROWS, OWN_SHARE * totals.sum()), ALWAYS_OWN_ROWS / 2)
+        shares = np.minimum(totals / enough - 1, 1) if self.family.averages else totals >= FEWEST_OWN_ROWS
+        apart = {
+            table.by.levels[code]: (rows, float(shares[code]))
             for code, rows in rows_by_code(table.by.codes)
-            if totals[code] >= enough
+            if shares[code] > 0
         }
-        return replace(prior, own=own, by=table.by.name), problem
+        own = {group: self.model(replace(table.take(rows), by=None))[0] for group, (rows, _) in apart.items()}
+        own_shares = {group: share for group, (_, share) in apart.items() if share < 1}
+        return replace(prior, own=own, own_shares=own_shares, by=table.by.name), problem, fitted
 
-    def _enough_for_own(self, pooled: Model, rows: float) -> float:
-        """The rows that a group needs to be fitted apart. Groups on unlike scales have little to lend each other."""
-        if not self.family.averages:
-            return FEWEST_OWN_ROWS
-        groups = pooled.effects.groups if pooled.effects else None
-        unlike = groups is not None and np.ptp(groups.log_scales) > np.log(UNLIKE_SPREADS)
-        return min(max(UNLIKE_OWN_ROWS if unlike else OWN_ROWS, OWN_SHARE * rows), ALWAYS_OWN_ROWS)
-
-    def model(self, table: Table) -> tuple[Model, Problem]:
+    def model(self, table: Table) -> tuple[Model, Problem, Fitted | None]:
         """One prior for rows that all take part."""
-        readings, counts, coarseness = table.readings, table.counts, self.coarseness(table.total)
+        counts, coarseness = table.counts, self.coarseness(table.total)
         if self.like.seen and table.covariates.columns:
             raise InputError("The effects of covariates cannot be fitted to truncated counts. Use 'by' instead.")
-        if not table.covariates.columns and table.by is None:
-            return self.from_cells(_reduced(readings, counts, sized(table), 0.0, coarseness), table)
-        sizes = Sizes.of(table.size, counts)
-        wanted = self._trend(sizes, table.total)
-        trend = self.family.averages if wanted is None else wanted
-        weights = np.ones(len(table)) if counts is None else counts
-        effects = fit_effects(
-            readings,
-            weights,
-            sizes.curves(table.size),
-            table.covariates,
-            table.by,
-            trend=trend,
-            shrink=self.family.averages,
-        )
-        readings, placement = net_of_effects(table, effects, sizes)
-        cells = _reduced(readings, counts, placement, effects.centre, coarseness)
+        sizes, fitted = None, None
+        if table.covariates.columns or table.by is not None:
+            sizes = Sizes.of(table.size, counts)
+            fitted = self.effects(table, sizes)
+        if fitted is None or sizes is None or not (fitted.effects.factors or fitted.effects.slopes.names):
+            return *self.from_cells(_reduced(table.readings, counts, sized(table), 0.0, coarseness), table), fitted
+        readings, placement = net_of_effects(table, fitted.effects, sizes)
+        cells = _reduced(readings, counts, placement, fitted.effects.centre, coarseness)
         model, problem = self.from_cells(cells, table, sizes)
-        return replace(model, effects=effects), problem
+        return replace(model, effects=fitted.effects), problem, fitted
+
+    def effects(self, table: Table, sizes: Sizes) -> Fitted:
+        """Size is a covariate only if the user vouches for it, since it could take the groups' effects for its own."""
+        wild = is_wild(table.readings, find_fence(Cells.of_rows(table.readings, table.counts)))
+        trend = bool(self._trend(sizes, table.total))
+        return fit_effects(table.take(np.flatnonzero(~wild)), sizes, trend=trend, robust=self.family.averages)
 
     def from_cells(self, cells: Cells, sample: Table, sizes: Sizes | None = None) -> tuple[Model, Problem]:
         """The shape, from the cells of a table. `sample` is that table, or a fair sample of it."""
@@ -150,7 +148,7 @@ class Learner:
         if weights @ passed > below / 2:
             return 0.0
         cut = replace(self, like=self.like.replaced(seen=(least, np.inf)), size_trend=False)
-        model, problem = cut.model(table)
+        model, problem, _ = cut.model(table)
         (reached, passed), weights = chances_at_least(model.ensemble, problem, [least, least + 1])
         expected = weights @ (1 - passed / np.maximum(reached, 1e-300))
         at_least = counts[rows] < least + 0.5
@@ -191,11 +189,11 @@ def sized(table: Table) -> Placement | None:
 
 
 def net_of_effects(table: Table, effects: Effects | None, sizes: Sizes) -> tuple[Readings, Placement | None]:
-    """The rows as the shape sees them, to which doubt about a row's offset is more noise."""
+    """Each row's leave-one-out placement, and its likelihood with that placement's variance added to the noise."""
     readings = table.readings
     if effects is None:
         return readings, sized(table)
-    placement = effects.place_rows(readings, sizes, table.size, table.covariates, table.by)
+    placement = effects.place(replace(table, fitted=True), sizes, table.size)
     # That noise grows with the row's true value, which under a wide prior can be far from the centre.
     centre = readings.family.from_link(effects.centre + placement.offset, np.zeros(1)).centre
     kept = 1 / (1 + effects.variance * readings.precision * readings.family.slope(centre))

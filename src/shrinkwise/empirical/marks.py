@@ -11,7 +11,7 @@ import numpy as np
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.order import quantiles
 from shrinkwise.empirical.binning import SIZE_MARKS, VALUE_MARKS
-from shrinkwise.empirical.model import Table
+from shrinkwise.observations.conditions import Table
 
 _REACH = 6  # standard errors of a sample's quantile, on either side
 Counted = tuple[Array, Array]

@@ -9,51 +9,17 @@ from shrinkwise.distributions.assembled import Assembled
 from shrinkwise.distributions.mixture import Mixture
 from shrinkwise.distributions.mixture_posterior import MixturePosterior, StoredMixture
 from shrinkwise.distributions.normals import Normals
-from shrinkwise.empirical.cells import Placement
 from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.fitted import RowPosterior
-from shrinkwise.empirical.regression.covariates import Covariates, Labels
-from shrinkwise.empirical.regression.effects import Effects
-from shrinkwise.empirical.sizes import MARGIN, Sizes
-from shrinkwise.empirical.working import widest_variance
+from shrinkwise.latent.effects import Effects, Placement
+from shrinkwise.latent.sizes import MARGIN, Sizes
+from shrinkwise.latent.working import widest_variance
+from shrinkwise.observations.conditions import Table
 from shrinkwise.observations.measured import Scale
 from shrinkwise.observations.normal_noise import EXACT
 from shrinkwise.observations.readings import Readings
 
 EXACT_RATIO = 1e24  # a row whose precision is this many times the median is taken as exact
-
-
-@dataclass(frozen=True, eq=False)
-class Table:
-    """Rows with all that a prior may depend on."""
-
-    readings: Readings
-    covariates: Covariates
-    by: Labels | None = None
-    counts: Array | None = None
-    """How often each row occurs."""
-    nominal: Array | None = None
-    """The precision that sets each row's place on a size trend, where that is not its own. NaN if it is unknown."""
-
-    def __len__(self) -> int:
-        return len(self.readings)
-
-    def take(self, rows: Array) -> "Table":
-        """The rows at these positions."""
-        if len(rows) == len(self) and (rows[1:] > rows[:-1]).all():
-            return self
-        by = None if self.by is None else self.by.take(rows)
-        counts, nominal = (None if column is None else column[rows] for column in (self.counts, self.nominal))
-        return Table(self.readings.take(rows), self.covariates.take(rows), by, counts, nominal)
-
-    @property
-    def size(self) -> Array:
-        """The log of the precision that sets each row's place on a size trend."""
-        return np.log(self.readings.precision if self.nominal is None else self.nominal)
-
-    @property
-    def total(self) -> float:
-        return len(self) if self.counts is None else float(self.counts.sum())
 
 
 @dataclass(frozen=True)
@@ -99,7 +65,7 @@ class Model:
     def posterior(self, table: Table, scale: Scale) -> MixturePosterior:
         """Exact rows keep their value, and rows without data get the prior."""
         exact, empty = self.is_exact(table.readings), table.readings.precision == 0
-        if not (exact.any() or empty.any()):
+        if not exact.any() and (self.effects or not empty.any()):
             return self.rows(table, scale).without_repeats()
         regular, exact, empty = (np.flatnonzero(mask) for mask in (~(exact | empty), exact, empty))
         sure = table.readings.take(exact)
@@ -113,7 +79,8 @@ class Model:
         )
 
     def rows(self, table: Table, scale: Scale) -> RowPosterior:
-        return RowPosterior(self.ensemble, self.sizes, scale, table.readings, self.placement(table))
+        shared = None if self.effects is None else (self.effects, table)
+        return RowPosterior(self.ensemble, self.sizes, scale, table.readings, self.placement(table), shared)
 
     def placement(self, table: Table) -> Placement | None:
         """None where a row's own precision says all."""
@@ -123,10 +90,7 @@ class Model:
         if self.effects is None and not outside and (own_size or not self.ensemble.follows_size):
             return None
         size = self.size_of(nominal)
-        if self.effects is None:
-            placement = Placement(size)
-        else:
-            placement = self.effects.place_rows(table.readings, self.sizes, size, table.covariates, table.by)
+        placement = Placement(size) if self.effects is None else self.effects.place(table, self.sizes, size)
         if not outside:
             return placement
         doubt = placement.doubt + (self.sizes.drift * self.sizes.beyond(size)) ** 2
@@ -148,10 +112,17 @@ class Model:
         groups = self.effects.groups
         return replace(self.score, centre=self.score.centre + groups.effects[table.by.positions(groups.index)])
 
-    def typical(self, readings: Readings, scale: Scale) -> MixturePosterior:
-        """The prior of one row of median size and average covariates, from a group that was not seen."""
-        between = 0.0 if self.effects is None or self.effects.groups is None else self.effects.groups.variances[-1]
-        placement = Placement(np.array([self.sizes.median]), doubt=np.array([between]))
+    def typical(self, readings: Readings, scale: Scale, size: Array | None = None) -> MixturePosterior:
+        """The prior of a row whose effects are the table's average: of median size, and from no group in particular.
+
+        Given log precisions as `size`, it is that of rows of those sizes within one average group.
+        """
+        offset, doubt = np.zeros((2, 1))
+        if self.effects is not None:
+            offset += self.effects.average
+            doubt += sum(factor.variances[-1] for factor in self.effects.factors) * (size is None)
+        size = np.array([self.sizes.median]) if size is None else size
+        placement = Placement(size, offset, doubt=np.minimum(doubt, widest_variance(readings)))
         components = self.ensemble.components(readings.family, self.sizes, placement)
         mixture = Mixture(self.ensemble.weights[:, None], components)
         return StoredMixture(self.ensemble.presented(mixture, components, scale, placement.size))

@@ -14,10 +14,10 @@ import numpy as np
 from scipy import optimize, special
 
 from shrinkwise.common.arrays import Array
+from shrinkwise.common.labels import rows_by_code
 from shrinkwise.common.wording import number
-from shrinkwise.empirical.prior import rows_by_code
-from shrinkwise.empirical.regression.covariates import Labels
 from shrinkwise.empirical.variance_function import VarianceFunction
+from shrinkwise.observations.conditions import Labels
 from shrinkwise.observations.estimates import Estimates
 from shrinkwise.observations.measured import Measured
 from shrinkwise.observations.normal_noise import EXACT
@@ -132,15 +132,15 @@ class Moderation:
     def notes(self) -> list[str]:
         pooled, notes = self.errors[-1], []
         if pooled.df:
-            common = f"{number(np.sqrt(pooled.variance))}, which is worth {number(pooled.df, 2)} more"
+            common = f"{number(np.sqrt(pooled.variance))}, which adds {number(pooled.df, 2)} degrees of freedom"
             notes.append(
                 "The standard errors rest on few degrees of freedom, so each was pulled toward "
                 f"{'those of its group' if self.groups else common}."
             )
         if self.follows_values:
             notes.append(
-                "The standard errors move with the values, as those of skewed means do, so each was replaced by the "
-                "one that belongs to its shrunk value."
+                "The standard errors move with the values, as those of skewed means do, so each was scaled to what it "
+                "would be at the row's shrunk value."
             )
         return notes
 

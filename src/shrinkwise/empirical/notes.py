@@ -10,9 +10,10 @@ from shrinkwise.common.wording import number, plural, telling_digits
 from shrinkwise.empirical.auto.average import FEWEST_ROWS
 from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.finite import Problem
-from shrinkwise.empirical.model import Table
 from shrinkwise.empirical.prior import Prior
 from shrinkwise.empirical.truncation import Seen
+from shrinkwise.latent.fitting import MOST_ROUNDS, Fitted
+from shrinkwise.observations.conditions import Table
 from shrinkwise.observations.measured import Measured
 
 FEW_ROWS = 15
@@ -49,7 +50,8 @@ def cut_note(observations: Measured) -> str:
     assert observations.seen is not None
     return (
         f"The table looks cut off at {number(observations.seen[0])}: no row has fewer {observations.columns[0]}, "
-        "though many should, so it was fitted as truncated. If no rows were left out, give 'within' as 0 to inf."
+        "though many should, so it was fitted as truncated. If no rows were left out, give within=(0, None), "
+        "or --within 0 inf."
     )
 
 
@@ -74,16 +76,29 @@ def fit_notes(prior: Prior, problem: Problem) -> Iterator[str]:
         yield "Rows are ordered by the weighted rating within their group. Estimates use the fitted priors."
 
 
-def covariate_notes(prior: Prior, table: Table) -> Iterator[str]:
-    """Covariates that could not tell the rows apart."""
-    if (effects := prior.pooled.effects) is None:
+def effect_notes(fitted: Fitted | None, table: Table) -> Iterator[str]:
+    """Covariates and groups that could not tell the rows apart, and a fit that did not settle."""
+    if fitted is None:
         return
-    slopes = effects.slopes
-    constant = [name for name, sd in zip(slopes.names, slopes.sds, strict=True) if sd == 0]
-    for name in constant + [factor.name for factor in effects.factors if len(factor.levels) == 1]:
+    if not fitted.converged:
+        yield (
+            f"The effects did not converge in {MOST_ROUNDS} rounds, so they and the intervals may be off. "
+            "Do some groups or covariates nearly repeat each other?"
+        )
+    for name, same_as in fitted.left_out.items():
+        if same_as == "centre":
+            yield f"'{name}' has one level, so it has no effect."
+        elif same_as == "unit":
+            yield f"'{name}' has a level for every row, which says no more than the rows do, so it was left out."
+        else:
+            yield f"'{name}' sorts the rows just as '{same_as}' does, so it was left out."
+    slopes = fitted.effects.slopes
+    for name in (name for name, sd in zip(slopes.names, slopes.sds, strict=True) if sd == 0):
         yield f"The covariate '{name}' is constant, so it has no effect."
     if len(varying := np.flatnonzero(slopes.sds)) > 1:
-        values, axes = np.linalg.eigh(np.corrcoef(np.nan_to_num(slopes.centred(table.covariates)[varying])))
+        values, axes = np.linalg.eigh(
+            np.corrcoef(slopes.design(slopes.values(table.covariates, len(table)))[1:][varying])
+        )
         if tied := [f"'{slopes.names[k]}'" for k in varying[(np.abs(axes[:, values < 1e-6]) > 1e-3).any(axis=1)]]:
             yield f"The covariates {', '.join(tied)} are collinear, so they share one effect."
 
@@ -139,14 +154,13 @@ def _trend_is_clear(ensemble: Ensemble) -> bool:
 
 def _trend_notes(prior: Prior) -> Iterator[str]:
     ensemble = prior.pooled.ensemble
-    diagnosis, offer = ensemble.diagnosis, "If sizes were fixed before the results, 'size_trend' takes all of it."
+    diagnosis, offer = ensemble.diagnosis, "If sizes were fixed before the results, size_trend=True takes it all."
     if _trend_is_clear(ensemble):
-        yield _trend_note(prior)
-        if diagnosis.trend_share < _MOST_OF_TREND:
-            yield (
-                f"That is {diagnosis.trend_share:.0%} of the trend in the table, since sizes that follow early results "
-                f"would show one too. {offer}"
-            )
+        partly = (
+            f" That is {diagnosis.trend_share:.0%} of the trend in the table, since sizes that follow early results "
+            f"would show one too. {offer}"
+        )
+        yield _trend_note(prior) + partly * (diagnosis.trend_share < _MOST_OF_TREND)
     elif diagnosis.trend_chance > _CLEAR_TREND and diagnosis.trend_share < 0.5 and not diagnosis.fallback:
         yield (
             "Results vary with size in a way that luck would explain if sizes followed early results, as when tests "
@@ -157,10 +171,8 @@ def _trend_notes(prior: Prior) -> Iterator[str]:
 def _trend_note(prior: Prior) -> str:
     sizes, like = prior.pooled.sizes, prior.like
     ends = np.unique(like.size_at(np.exp(np.clip(sizes.mean + sizes.sd * _SHOWN, sizes.low, sizes.high))))
-    usual: dict[str, float | None] = dict.fromkeys(prior.covariates)
-    if effects := prior.pooled.effects:
-        usual.update(zip(effects.slopes.names, effects.slopes.means, strict=True))
-    low, centre, high = prior.at(size=ends, covariates=usual).quantile([[0.16], [0.5], [0.84]])
+    within = prior.pooled.typical(like.readings, like.scale, np.log(like.precision_at(ends)))
+    low, centre, high = np.broadcast_to(within.quantile([[0.16], [0.5], [0.84]]), (3, len(ends)))
     digits = telling_digits(centre[0], max(np.ptp(centre), *(high - low)))
     *smaller, largest = (
         f"{number(value, digits)} ± {number(width / 2, 2)} at "

@@ -1,28 +1,42 @@
 """A learned prior as its user sees it."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shrinkwise.common.arrays import Array, ArrayLike, Rows, name_of, numbers, refuse
+from shrinkwise.common.arrays import Array, ArrayLike, Rows, numbers, refuse
 from shrinkwise.common.errors import InputError
+from shrinkwise.common.labels import GROUP_JOINER, rows_by_code
 from shrinkwise.common.markup import card
+from shrinkwise.common.names import key, listed
 from shrinkwise.common.wording import plural
-from shrinkwise.distributions.assembled import Assembled
+from shrinkwise.distributions.assembled import Assembled, Blended
 from shrinkwise.distributions.mixture import Mixture
 from shrinkwise.distributions.mixture_posterior import MixturePosterior
 from shrinkwise.empirical.describe import describe, effect_lines, prior_weight
-from shrinkwise.empirical.model import Model, Table
-from shrinkwise.empirical.regression.covariates import Covariates, Labels, named_columns
+from shrinkwise.empirical.model import Model
 from shrinkwise.empirical.rounding import with_rounding
-from shrinkwise.empirical.working import is_unbounded
+from shrinkwise.latent.inference import Inference
+from shrinkwise.latent.working import is_unbounded
+from shrinkwise.observations.conditions import (
+    COMBINATION,
+    Covariates,
+    Labels,
+    Table,
+    named_columns,
+    read_by,
+    read_groups,
+)
 from shrinkwise.observations.measured import Measured
+from shrinkwise.observations.roles import Frame
 
 if TYPE_CHECKING:
     from shrinkwise.empirical.moderation import Moderation
+
+_UNSEEN = "\0"  # a label that no table has
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,6 +60,13 @@ class Prior(MixturePosterior):
     """What was learned about standard errors that were estimated from samples."""
     rounding: float = 0.0
     """The step to which the values were rounded, if that matters."""
+    groups: tuple[tuple[str, ...], ...] = ()
+    """For each factor of `groups`, the columns whose combination it is."""
+    own_shares: dict[Hashable, float] = field(default_factory=dict)
+    """For a group of middling size, the probability of its own model. The pooled one has the rest."""
+    columns: dict[str, Any] = field(default_factory=dict)
+    """The names of the columns that the observations were made from, by their roles, where those are known."""
+    inference: Inference | None = None
 
     @cached_property
     def _typical(self) -> MixturePosterior:
@@ -84,16 +105,24 @@ class Prior(MixturePosterior):
     def _repr_html_(self) -> str:
         return card(f"Prior of {self.like.kind}, family {self.family}", repr(self).split("\n"))
 
-    def at(self, *, size: ArrayLike = None, covariates: Any = None, group: ArrayLike = None) -> MixturePosterior:
-        """The prior of units with this se, number of trials or votes, or exposure; these covariates; this group."""
-        rows = max(np.size(part) for part in (size, group, *named_columns(covariates).values()))
+    def at(
+        self, *, size: ArrayLike = None, covariates: Any = None, groups: Any = None, group: ArrayLike = None
+    ) -> MixturePosterior:
+        """The prior of units with this se, number of trials or votes, or exposure; these covariates and groups.
+
+        `group` is the label of `by`. What is left out is taken as unknown.
+        """
+        rows = max(np.size(part) for part in (size, group, *named_columns(covariates).values(), *_columns_in(groups)))
+        covariates = dict.fromkeys(self.covariates) if covariates is None else covariates
+        groups = {name: _UNSEEN for names in self.groups for name in names} or None if groups is None else groups
+        return self.posterior(self.blank(size, *self.conditions(covariates, groups, group, rows), rows))
+
+    def blank(self, size: ArrayLike, covariates: Covariates, by: Labels | None, rows: int) -> Table:
+        """Rows of these sizes and conditions that have no outcomes."""
         sizes = np.broadcast_to(numbers(size, "size"), rows)
         refuse(sizes < 0, "'size' is negative", sizes, f"It is the {self.like.size_name} of a row.")
-        if covariates is None:
-            covariates = dict.fromkeys(self.covariates)
         nothing = type(self.like.readings).from_coordinates(np.zeros(rows), np.zeros(rows))
-        table = Table(nothing, *self.conditions(covariates, group, rows), nominal=self.like.precision_at(sizes))
-        return self.posterior(table)
+        return Table(nothing, covariates, by, nominal=self.like.precision_at(sizes))
 
     def rows(self, observations: Measured, covariates: Covariates, by: Labels | None) -> tuple[Measured, Table]:
         """The observations and the table of these rows, with their noise as this prior reads it."""
@@ -102,7 +131,16 @@ class Prior(MixturePosterior):
     def posterior(self, table: Table) -> MixturePosterior:
         if not self.own:
             return self.pooled.posterior(table, self.like.scale)
-        return Assembled.of([(rows, model.posterior(part, self.like.scale)) for rows, model, part in self.split(table)])
+        shares = {id(self.own[group]): share for group, share in self.own_shares.items()}
+        parts = []
+        for rows, model, part in self.split(table):
+            posterior = model.posterior(part, self.like.scale)
+            if id(model) in shares:
+                posterior = Blended(
+                    posterior, self.pooled.posterior(table.take(rows), self.like.scale), shares[id(model)]
+                )
+            parts.append((rows, posterior))
+        return Assembled.of(parts)
 
     def split(self, table: Table) -> Iterator[tuple[Array, Model, Table]]:
         """The positions of the rows that each model serves, the model, and those rows."""
@@ -117,14 +155,47 @@ class Prior(MixturePosterior):
     def _own_index(self) -> dict[Hashable, int]:
         return {group: place for place, group in enumerate(self.own)}
 
-    def conditions(self, covariates: Any, by: ArrayLike, rows: int) -> tuple[Covariates, Labels | None]:
+    def conditions(self, covariates: Any, groups: Any, by: Any, rows: int) -> tuple[Covariates, Labels | None]:
         """The covariates and groups of new rows, checked against those that the prior was fitted with."""
-        if by is not None and self.by is None:
-            raise InputError("The prior was fitted without groups, so 'by' has no meaning for it.")
-        given = Covariates.read(covariates, rows, self.covariates)
-        if given.columns and not self.covariates:
+        for option, given, fitted in (("by", by, self.by), ("groups", groups, self.groups)):
+            if given is not None and not fitted:
+                raise InputError(f"The prior was fitted without groups, so '{option}' has no meaning for it.")
+        read = Covariates.read(covariates, rows, self.covariates)
+        if read.columns and not self.covariates:
             raise InputError("The prior was fitted without covariates, so it cannot use them.")
-        return given.matched(list(self.covariates)), None if by is None else Labels.read(by, name_of(by, "by"), rows)
+        if self.groups and (isinstance(groups, Mapping) or hasattr(groups, "columns")):
+            groups = Frame.of(groups).select(list(self.groups))
+        factors = list(read_groups(groups, rows).values())
+        names = [COMBINATION.join(columns) for columns in self.groups]
+        if len(factors) != len(names):
+            raise InputError(f"The prior depends on the groups {listed(names)}. Give them as when it was fitted.")
+        by_name = {factor.name: factor for factor in factors}
+        by_name = by_name if by_name.keys() == set(names) else dict(zip(names, factors, strict=True))
+        return Covariates(read.matched(list(self.covariates)).columns | by_name), read_by(by, rows)
+
+    def options_in(self, frame: Frame) -> dict[str, Any]:
+        """The names of the columns that this prior depends on, as options of `apply`. `by` may be absent."""
+        by = None if self.by is None else [self.by] if self.by in frame.columns else self.by.split(GROUP_JOINER)
+        has_by = by is not None and any(key(name) in map(key, frame.columns) for name in by)
+        return {
+            "covariates": list(self.covariates) or None,
+            "groups": list(self.groups) or None,
+            "by": by if has_by else None,
+        }
+
+    def portable(self) -> "Prior":
+        """Without what only joint draws need, which is as large as the rows."""
+        pooled, *own = (
+            model if model.effects is None else replace(model, effects=replace(model.effects, sampler=None))
+            for model in (self.pooled, *self.own.values())
+        )
+        return replace(self, pooled=pooled, own=dict(zip(self.own, own, strict=True)))
+
+
+def _columns_in(groups: Any) -> list[ArrayLike]:
+    if groups is None or isinstance(groups, Mapping) or hasattr(groups, "columns"):
+        return list(named_columns(groups).values())
+    return [groups[0] if isinstance(groups, list | tuple) and np.ndim(groups[0]) else groups]
 
 
 def read_rows(
@@ -143,11 +214,3 @@ def read_rows(
     return observations, Table(
         readings, covariates, by, nominal=None if (nominal == readings.precision).all() else nominal
     )
-
-
-def rows_by_code(codes: Array) -> Iterator[tuple[int, Array]]:
-    """Each non-negative code that occurs, and its ascending positions."""
-    order, counts = np.argsort(codes, kind="stable"), np.bincount(codes)
-    ends = np.cumsum(counts)
-    for code in np.flatnonzero(counts):
-        yield int(code), order[ends[code] - counts[code] : ends[code]]

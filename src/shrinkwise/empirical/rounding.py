@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from shrinkwise.common.arrays import Array
-from shrinkwise.empirical.working import is_unbounded
+from shrinkwise.latent.working import is_unbounded
 from shrinkwise.observations.normal_noise import EXACT
 from shrinkwise.observations.readings import Readings
 

@@ -6,10 +6,9 @@ import numpy as np
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.wording import plural
-from shrinkwise.empirical.model import Table
 from shrinkwise.empirical.prior import Prior
-from shrinkwise.empirical.regression.covariates import Labels
 from shrinkwise.empirical.wild import is_wild
+from shrinkwise.observations.conditions import Labels, Table
 from shrinkwise.observations.measured import Measured
 
 RowNote = tuple[Array, str]
@@ -18,13 +17,13 @@ RowNote = tuple[Array, str]
 
 def row_notes(prior: Prior, observations: Measured, table: Table) -> list[RowNote]:
     """Those that apply to some row."""
-    found = [
-        *_of_data(prior, observations),
-        *_of_strays(prior, table),
-        *_of_covariates(prior, table),
-        *_of_groups(prior, table),
-    ]
-    return [(mask, note) for mask, note in found if mask.any()]
+    found = [*_of_data(prior, observations), *_of_strays(prior, table)]
+    return [(mask, note) for mask, note in found if mask.any()] + condition_notes(prior, table)
+
+
+def condition_notes(prior: Prior, table: Table) -> list[RowNote]:
+    """Those on the rows' covariates and groups."""
+    return [(mask, note) for mask, note in (*_of_covariates(prior, table), *_of_groups(prior, table)) if mask.any()]
 
 
 def tally_notes(noted: list[RowNote]) -> list[str]:
@@ -55,14 +54,15 @@ def _of_strays(prior: Prior, table: Table) -> Iterator[RowNote]:
 def _of_covariates(prior: Prior, table: Table) -> Iterator[RowNote]:
     if (effects := prior.pooled.effects) is None:
         return
-    for name, beyond in zip(effects.slopes.names, effects.slopes.beyond(table.covariates), strict=True):
+    values = effects.slopes.values(table.covariates, len(table))
+    for name, column, beyond in zip(effects.slopes.names, values, effects.slopes.beyond(values), strict=True):
         yield beyond != 0, f"{name} far beyond the fitted range: given a wider prior"
-        yield np.isnan(table.covariates.numeric(name)), f"missing {name}: taken as average"
-    for factor in effects.factors:
-        labels = table.covariates.labels(factor.name)
-        unseen = labels.positions(factor.index) < 0
-        yield unseen, f"unseen level of {factor.name}: taken as average"
-        yield _unlabelled(labels) & ~unseen, f"missing {factor.name}: taken as a level of its own"
+        yield np.isnan(column), f"missing {name}: taken as average"
+    for factor, level in zip(effects.factors, effects.positions(table), strict=True):
+        if factor.name != effects.by:
+            yield level < 0, f"unseen level of {factor.name}: taken as average"
+            missing = _unlabelled(table.covariates.labels(factor.name)) & (level >= 0)
+            yield missing, f"missing {factor.name}: taken as a level of its own"
 
 
 def _of_groups(prior: Prior, table: Table) -> Iterator[RowNote]:
@@ -73,7 +73,7 @@ def _of_groups(prior: Prior, table: Table) -> Iterator[RowNote]:
         return
     groups = prior.pooled.effects.groups if prior.pooled.effects else None
     pooled = table.by.positions(groups.index if groups else dict.fromkeys(prior.own, 0)) < 0
-    yield pooled, "unseen or nearly empty group: given the pooled prior"
+    yield pooled, "a group that is new, or too small to fit: given the pooled prior"
     yield _unlabelled(table.by) & ~pooled, f"missing {table.by.name}: taken as a group of its own"
 
 

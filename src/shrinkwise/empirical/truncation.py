@@ -17,13 +17,14 @@ import numpy as np
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.wording import number
 from shrinkwise.distributions.mixture import Mixture, normalised
-from shrinkwise.empirical.cells import Cells, Placement
+from shrinkwise.empirical.cells import Cells
 from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.family import Family
 from shrinkwise.empirical.finite import Layout, Parameters, Problem
 from shrinkwise.empirical.named.conjugate import Conjugate
-from shrinkwise.empirical.sizes import Sizes
-from shrinkwise.empirical.working import WIDEST_LINK, Frame
+from shrinkwise.latent.effects import Placement
+from shrinkwise.latent.sizes import Sizes
+from shrinkwise.latent.working import WIDEST_LINK, Frame
 from shrinkwise.observations.readings import Readings
 from shrinkwise.observations.truncated import Truncated
 
@@ -89,7 +90,7 @@ class Seen(Problem):
         chance = normalised(self.log_seen(prior) + np.log(prior.weights)[:, None])[1]
         unseen = float(f"{self.cells.counts @ np.expm1(-chance):.2g}")
         return (
-            f"The prior is for all units, of which it puts about {number(unseen, 2)} outside the range. "
+            f"By the prior, about {number(unseen, 2)} more units have counts outside the range, and are not listed. "
             "That figure depends far more on the family than the estimates of the rows seen do."
         )
 

@@ -13,7 +13,7 @@ from shrinkwise.common.arrays import Array
 from shrinkwise.common.order import quantiles
 from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.finite import Problem
-from shrinkwise.empirical.working import Frame
+from shrinkwise.latent.working import Frame
 from shrinkwise.observations.normal_noise import NormalReadings
 
 _FEWEST_ROWS, _MOST_ROWS = 12, 5000

@@ -12,11 +12,11 @@ from shrinkwise.common.arrays import Array
 from shrinkwise.common.order import quantiles
 from shrinkwise.empirical.cells import Cells
 from shrinkwise.empirical.ensemble import Ensemble
-from shrinkwise.empirical.working import is_unbounded
+from shrinkwise.latent.working import is_unbounded
 from shrinkwise.observations.readings import Readings
 
 GAP = 30.0  # a wild row is this many times as far from the median as any tame one
-_MOST_SHARE = 0.01  # of the rows; more are a part of the table, and not strays
+_MOST_SHARE = 0.03  # of the rows, and two besides; more are a part of the table, and not strays
 _FEWEST_ROWS = 6
 _NOISE = 4.0  # sds of a row's own noise that do not count toward its distance
 _SWAY = 1e-8  # the share of the prior's variance that their component may add
@@ -36,7 +36,7 @@ def find_fence(cells: Cells) -> Fence | None:
     usual = quantiles(np.abs(readings.raw - centre) + noise, counts, 0.9 if cells.total > 20 else 0.5)
     order = np.argsort(-distance)
     far, next_in = distance[order[:-1]], np.maximum(distance[order[1:]], usual)
-    gaps = np.flatnonzero((far > GAP * next_in) & (np.cumsum(counts[order[:-1]]) <= 1 + _MOST_SHARE * cells.total))
+    gaps = np.flatnonzero((far > GAP * next_in) & (np.cumsum(counts[order[:-1]]) <= 2 + _MOST_SHARE * cells.total))
     return (centre, float(np.sqrt(far[gaps[-1]] * next_in[gaps[-1]]))) if len(gaps) else None
 
 

@@ -1,5 +1,7 @@
 """Estimates with standard errors."""
 
+from typing import Any
+
 import numpy as np
 from scipy import special
 
@@ -7,6 +9,7 @@ from shrinkwise.common.arrays import Array, ArrayLike, check_level, columns, nam
 from shrinkwise.common.errors import InputError
 from shrinkwise.observations.measured import Measured, Scale, zero_unless
 from shrinkwise.observations.normal_noise import EXACT, NormalReadings, StudentReadings
+from shrinkwise.observations.roles import or_described
 
 LARGEST = 1e100  # beyond this, squares overflow
 
@@ -56,6 +59,7 @@ class Estimates(Measured):
         return cls(draws.mean(), sd / np.sqrt(len(draws)))
 
     @classmethod
+    @or_described
     def from_limits(
         cls,
         value: ArrayLike,
@@ -119,6 +123,10 @@ class Estimates(Measured):
     @property
     def raw(self) -> Array:
         return np.exp(self.value) if self.scale.log else self.value
+
+    @property
+    def saved_options(self) -> dict[str, Any]:
+        return {} if self.df is None else {"df": []}
 
     def precision_at(self, size: Array) -> Array:
         return 1 / np.maximum(size**2, 1 / EXACT)

@@ -15,6 +15,7 @@ from shrinkwise.distributions.betas import EDGE, Betas
 from shrinkwise.distributions.components import Components
 from shrinkwise.distributions.normals import LogNormals
 from shrinkwise.observations.readings import Readings
+from shrinkwise.observations.roles import described
 
 
 class Observations:
@@ -66,6 +67,10 @@ class Measured(Observations, ABC):
     seen: tuple[float, float] | None = None
     """For truncated counts, the range of events outside which a unit is not in the table."""
 
+    def __new__(cls, *arguments: Any, **options: Any) -> Any:
+        """Given names of columns, a kind of data gives their `Roles`, for `shrink` to look up in its `data`."""
+        return described(cls, *arguments, **options) or super().__new__(cls)
+
     @property
     @abstractmethod
     def size(self) -> Array:
@@ -79,8 +84,13 @@ class Measured(Observations, ABC):
     @property
     def options(self) -> dict[str, Any]:
         """The settings of these rows, which are the keyword-only arguments of their class."""
-        parameters = inspect.signature(type(self)).parameters.values()
+        parameters = inspect.signature(type(self).__init__).parameters.values()
         return {each.name: getattr(self, each.name) for each in parameters if each.kind is each.KEYWORD_ONLY}
+
+    @property
+    def saved_options(self) -> dict[str, Any]:
+        """What makes observations of no rows like these."""
+        return self.options
 
     def precision_at(self, size: Array) -> Array:
         """The precision of rows of these sizes."""

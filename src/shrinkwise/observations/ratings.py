@@ -10,6 +10,7 @@ from shrinkwise.common.labels import factorise
 from shrinkwise.observations.counts import check_counts
 from shrinkwise.observations.measured import Measured, Scale, zero_unless
 from shrinkwise.observations.normal_noise import NormalReadings
+from shrinkwise.observations.roles import or_described
 from shrinkwise.observations.vote_spread import guess_note, guess_vote_sd, pool_vote_sd
 
 USUAL_BOUNDS = ((0, 1), (1, 5), (0, 5), (1, 10), (0, 10), (0, 100))
@@ -66,6 +67,7 @@ class Ratings(Measured):
         )
 
     @classmethod
+    @or_described
     def from_stars(
         cls,
         counts: ArrayLike,
@@ -101,6 +103,7 @@ class Ratings(Measured):
         return ratings
 
     @classmethod
+    @or_described
     def from_votes(
         cls,
         item: ArrayLike,

@@ -9,8 +9,8 @@ import numpy as np
 from shrinkwise.common.arrays import Array, is_missing
 from shrinkwise.distributions.mixture_posterior import MixturePosterior
 from shrinkwise.empirical.check import Check
-from shrinkwise.empirical.model import Table
 from shrinkwise.empirical.prior import Prior
+from shrinkwise.observations.conditions import Table
 from shrinkwise.observations.measured import Measured
 from shrinkwise.tables.results import rank_rows, shrunk_values
 

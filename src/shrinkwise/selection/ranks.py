@@ -9,12 +9,14 @@ from scipy import special
 
 from shrinkwise.common.arrays import Array, check_level
 from shrinkwise.common.errors import InputError
+from shrinkwise.common.labels import rows_by_code
 from shrinkwise.common.threads import single_blas_thread
 from shrinkwise.common.wording import plural
 from shrinkwise.distributions.mixture_posterior import MixturePosterior
-from shrinkwise.empirical.model import Table
-from shrinkwise.empirical.prior import rows_by_code
+from shrinkwise.observations.conditions import Table
+from shrinkwise.selection import drawn
 from shrinkwise.selection.crowd import Crowd, Sample, doubt_per_unit
+from shrinkwise.selection.drawn import DrawnLeague
 from shrinkwise.selection.lattice import Lattice
 from shrinkwise.selection.top import chance_in_top
 
@@ -65,6 +67,9 @@ class League:
         reach = np.sqrt((ranks - self.expected) ** 2 + special.ndtri(tail) ** 2 * variance)
         return np.clip(np.rint(self.expected + [[-1], [1]] * reach), 1, np.ceil(total))
 
+    def chance_in_top(self, k: int, *, lowest: bool) -> Array:
+        return chance_in_top(self.posterior, self.counts, self.sample, self.crowd, k, lowest=lowest)
+
     def flipped(self, ranks: Array) -> Array:
         return max(self.counts.sum(), 1) + 1 - ranks
 
@@ -88,7 +93,7 @@ class Ranks:
         """The best and the worst rank of an interval that holds the true rank with probability `level`."""
         check_level(level)
 
-        def ends(league: League) -> Array:
+        def ends(league: League | DrawnLeague) -> Array:
             return league.flipped(league.interval(level))[::-1] if self.lower_is_better else league.interval(level)
 
         best, worst = self._each(ends, shape=(2,))
@@ -98,11 +103,7 @@ class Ranks:
         """Each row's chance of being among the best `k` of its group."""
         if not (1 <= k < np.inf and k == int(k)):
             raise InputError(f"'k' must be a whole number of places, 1 or more, not {k}.")
-        return self._each(
-            lambda league: chance_in_top(
-                league.posterior, league.counts, league.sample, league.crowd, k, lowest=self.lower_is_better
-            )
-        )
+        return self._each(lambda league: league.chance_in_top(k, lowest=self.lower_is_better))
 
     def chance_of_beating(self, row: int) -> Array:
         """Each row's chance of being better than the one at position `row`, in any group. A tie counts as half."""
@@ -111,9 +112,12 @@ class Ranks:
         rows, row = np.flatnonzero(self.rows.readings.precision > 0), row % len(self.rows)
         if row not in rows:
             raise InputError("The row to beat has no data.")
-        league, rival = self._league(rows), self.posterior.mixture(np.array([row]))
         chances = np.full(len(self.rows), np.nan)
-        above = Crowd.of(league.lattice.refined(rival), rival, np.ones(1)).expected_above(league.posterior)
+        if self._draws is None:
+            league, rival = self._league(rows), self.posterior.mixture(np.array([row]))
+            above = Crowd.of(league.lattice.refined(rival), rival, np.ones(1)).expected_above(league.posterior)
+        else:
+            above = (self._draws[:, [row]] > self._draws[:, rows]).mean(axis=0)
         chances[rows] = np.clip(above if self.lower_is_better else 1 - above, 0, 1)
         chances[row] = 0.5
         return chances
@@ -122,16 +126,27 @@ class Ranks:
         return f"Ranks of {plural(len(self.rows), 'row')}: see expected, interval, chance_in_top and chance_of_beating"
 
     @cached_property
-    def _leagues(self) -> list[League]:
+    def _draws(self) -> Array | None:
+        """None where the rows are independent, or too many to draw, and are ranked against their pooled curve."""
+        affordable = len(self.rows) <= drawn.MOST_ROWS and self.rows.counts is None
+        return drawn.joint_draws(self.posterior) if affordable and self.posterior.shares_effects else None
+
+    @cached_property
+    def _leagues(self) -> list[League | DrawnLeague]:
         rows, by = np.flatnonzero(self.rows.readings.precision > 0), self.rows.by
         groups = [rows] if by is None else [rows[places] for _, places in rows_by_code(by.codes[rows])]
-        return [self._league(group) for group in groups if len(group)]
+        draws = self._draws
+        return [
+            self._league(some) if draws is None else DrawnLeague.of(some, draws[:, some])
+            for some in groups
+            if len(some)
+        ]
 
     def _league(self, rows: Array) -> League:
         counts = np.ones(len(rows)) if self.rows.counts is None else np.maximum(self.rows.counts[rows], 1e-12)
         return League(rows, self.posterior if len(rows) == len(self.rows) else self.posterior.take(rows), counts)
 
-    def _each(self, summary: Callable[[League], Array], shape: tuple[int, ...] = ()) -> Array:
+    def _each(self, summary: Callable[[League | DrawnLeague], Array], shape: tuple[int, ...] = ()) -> Array:
         results = np.full((*shape, len(self.rows)), np.nan)
         with single_blas_thread():
             for league in self._leagues:

@@ -12,18 +12,19 @@ from functools import cached_property
 import numpy as np
 
 from shrinkwise.common.arrays import Array, check_level
+from shrinkwise.common.labels import rows_by_code
 from shrinkwise.common.order import quantiles
 from shrinkwise.common.threads import single_blas_thread
 from shrinkwise.common.wording import plural
 from shrinkwise.distributions.mixture import Mixture
-from shrinkwise.empirical.cells import Placement
 from shrinkwise.empirical.finite import Problem
 from shrinkwise.empirical.fitted import RowPosterior
 from shrinkwise.empirical.learn import Learner, informative_rows
-from shrinkwise.empirical.model import Model, Table
+from shrinkwise.empirical.model import Model
 from shrinkwise.empirical.named.spikes import SpikeAndMixture, fitted_null
-from shrinkwise.empirical.prior import Prior, rows_by_code
-from shrinkwise.empirical.regression.covariates import Covariates
+from shrinkwise.empirical.prior import Prior
+from shrinkwise.latent.effects import Placement
+from shrinkwise.observations.conditions import Covariates, Table
 from shrinkwise.observations.measured import Measured, Scale
 from shrinkwise.observations.normal_noise import EXACT
 
@@ -198,7 +199,7 @@ def _set_apart(
 
 
 def _fit(learner: Learner, table: Table) -> tuple[Spiked, Problem]:
-    model, problem = learner.model(table)
+    model, problem, _ = learner.model(table)
     return Spiked(model, table.total), problem
 
 

@@ -9,11 +9,11 @@ import numpy as np
 from shrinkwise.common.arrays import Array, numbers, refuse
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.labels import factorise
+from shrinkwise.common.names import find_name, listed
 from shrinkwise.empirical.experiments.contrasts import Pairs
 from shrinkwise.empirical.experiments.totals import off_split
-from shrinkwise.empirical.regression.covariates import Labels
 from shrinkwise.observations.arms import Arms
-from shrinkwise.tables.names import find_name, listed
+from shrinkwise.observations.conditions import Labels
 
 FORMS = (("successes", "trials"), ("mean", "sd", "count"), ("mean", "variance", "count"))
 FIGURES = tuple(dict.fromkeys(figure for form in FORMS for figure in form))

@@ -10,8 +10,8 @@ from itertools import islice
 
 import polars as pl
 
+from shrinkwise.common.cells import is_number, is_word
 from shrinkwise.common.errors import InputError
-from shrinkwise.tables.cells import is_number, is_word
 from shrinkwise.tables.layout import HEAD_ROWS, Grid, body_rows, filled, find_header
 from shrinkwise.tables.limits import MAX_CELL_LENGTH, check_columns, check_grid, long_cell
 

@@ -8,8 +8,8 @@ from statistics import median_low
 
 import polars as pl
 
+from shrinkwise.common.cells import is_number, is_word
 from shrinkwise.common.wording import plural
-from shrinkwise.tables.cells import is_number, is_word
 
 Row = Sequence[str | None]
 

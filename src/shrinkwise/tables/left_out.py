@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from shrinkwise.common.arrays import Array
+from shrinkwise.common.cells import is_number
 from shrinkwise.common.errors import InputError
-from shrinkwise.tables.cells import is_number
-from shrinkwise.tables.names import key, suggestion
+from shrinkwise.common.names import key, suggestion
 from shrinkwise.tables.numbers import read_numbers
 
 WORD = "(?:totals?|totale|totaal|gesamt|insgesamt|summe|итого|合計|合计|总计)"

@@ -5,9 +5,9 @@ from typing import Literal
 
 import polars as pl
 
+from shrinkwise.common.cells import MISSING, NUMBER, SUPPRESSED
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.wording import plural
-from shrinkwise.tables.cells import MISSING, NUMBER, SUPPRESSED
 
 Decimal = Literal["point", "comma"]
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 import polars as pl
 
 from shrinkwise.common.errors import InputError
+from shrinkwise.common.names import listed, unique_names
 from shrinkwise.tables import records, workbooks
 from shrinkwise.tables.delimited import read_delimited
 from shrinkwise.tables.layout import Grid, filled
 from shrinkwise.tables.limits import MAX_CELL_LENGTH, long_cell
-from shrinkwise.tables.names import listed, unique_names
 from shrinkwise.tables.numbers import MARKS, Decimal
 from shrinkwise.tables.source import Source, as_utf8, load
 from shrinkwise.tables.table import SavedTable

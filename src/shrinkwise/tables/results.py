@@ -11,8 +11,7 @@ from shrinkwise.common.errors import InputError
 from shrinkwise.distributions.mixture import Mixture
 from shrinkwise.distributions.mixture_posterior import MixturePosterior
 from shrinkwise.distributions.normals import Normals
-from shrinkwise.empirical.model import Table
-from shrinkwise.empirical.regression.covariates import Labels
+from shrinkwise.observations.conditions import Labels, Table
 from shrinkwise.observations.measured import Measured
 
 

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import polars as pl
 
+from shrinkwise.common.cells import is_number, is_word
 from shrinkwise.common.errors import InputError
+from shrinkwise.common.names import RESULT_PREFIX, earlier_results, find_name
 from shrinkwise.common.wording import plural
-from shrinkwise.tables.cells import is_number, is_word
 from shrinkwise.tables.layout import Grid
 from shrinkwise.tables.left_out import excluded_rows, total_rows
-from shrinkwise.tables.names import RESULT_PREFIX, earlier_results, find_name
 from shrinkwise.tables.numbers import BARE, Decimal, Numbers, evident_decimal, read_numbers
 
 HINT_ROWS, HINT_COLUMNS = 1000, 50

@@ -3,8 +3,8 @@
 import polars as pl
 
 from shrinkwise.common.arrays import Array
+from shrinkwise.common.names import unique_names
 from shrinkwise.tables.layout import Grid
-from shrinkwise.tables.names import unique_names
 from shrinkwise.tables.table import SavedTable
 
 

@@ -9,9 +9,9 @@ import polars as pl
 from xlsxwriter.utility import xl_cell_to_rowcol
 
 from shrinkwise.common.errors import InputError
+from shrinkwise.common.names import find_name, listed
 from shrinkwise.tables.layout import HEAD_ROWS, Grid, body_rows, filled, find_header
 from shrinkwise.tables.limits import check_grid
-from shrinkwise.tables.names import find_name, listed
 from shrinkwise.tables.source import ZIP
 
 MAGIC = (ZIP, b"\xd0\xcf\x11\xe0")

@@ -12,7 +12,7 @@ import xlsxwriter
 
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.files import PathLike, whole_file
-from shrinkwise.tables.names import RESULT_PREFIX
+from shrinkwise.common.names import RESULT_PREFIX
 
 Writer = Callable[[pl.DataFrame, IO[bytes]], Any]
 

@@ -38,16 +38,19 @@ class PartitionedFit(Deployment):
     findings: tuple[str, ...]
     units: Units
     spikes: Spikes = field(default_factory=Spikes)
+    learned_here: bool = False
 
     @classmethod
-    def learned(cls, table: Partitioned, *, by: Any, covariates: Any, frequencies: Any, **options: Any) -> Any:
-        units = Units.open(table, by=by, covariates=covariates, frequencies=frequencies)
+    def learned(cls, table: Partitioned, names: dict[str, Any], **options: Any) -> Any:
+        units = Units.open(table, names)
         fit = learn(units, **options)
-        return cls(fit.prior, fit.findings, units.like(fit.prior.like), fit.spikes)
+        return cls(fit.prior, fit.findings, units.like(fit.prior.like), fit.spikes, learned_here=True)
 
     @classmethod
-    def applied(cls, prior: Prior, table: Partitioned, *, by: Any, covariates: Any) -> Any:
-        return cls(prior, (), Units.open(table, by=by, covariates=covariates).like(prior.like))
+    def applied(cls, prior: Prior, table: Partitioned, names: dict[str, Any]) -> Any:
+        fitted = {"covariates": list(prior.covariates), "groups": list(prior.groups), "by": None}
+        names = {option: given or fitted[option] for option, given in names.items()}
+        return cls(prior, (), Units.open(table, names).like(prior.like))
 
     @property
     def notes(self) -> list[str]:
@@ -61,6 +64,10 @@ class PartitionedFit(Deployment):
     def predict(self, new_observations: Any, **conditions: Any) -> Any:
         """As `Fit.predict`."""
         return Fit.without_rows(self.prior).predict(new_observations, **conditions)
+
+    def forecast(self, frame: Any) -> Any:
+        """As `Fit.forecast`."""
+        return Fit.without_rows(self.prior).forecast(frame)
 
     def table(self, *, level: float = 0.95, lower_is_better: bool = False, ranks: bool = True) -> Any:
         """A lazy Dask frame of every row and column, with the results."""
@@ -84,12 +91,18 @@ class PartitionedFit(Deployment):
         with whole_folder(folder, self.units.parts.files) as draft:
             return self._score(self._scorer(level, lower_is_better), draft, ranks, top)
 
-    def summary(self, *, level: float = 0.95, lower_is_better: bool = False, top: int = 10) -> Summary:
-        """The leaders and the notes on rows, with nothing written."""
+    def leaders(self, *, level: float = 0.95, lower_is_better: bool = False, top: int = 10) -> Summary:
+        """What `write` returns, with nothing written."""
         return self._score(self._scorer(level, lower_is_better), None, True, top)
 
     def _scorer(self, level: float, lower_is_better: bool) -> Scorer:
-        return Scorer(Fit.without_rows(self.prior), self.units.roles, check_level(level), lower_is_better)
+        return Scorer(
+            Fit.without_rows(self.prior.portable()),
+            self.units.roles,
+            check_level(level),
+            lower_is_better,
+            self.learned_here,
+        )
 
     def _ladder(self, scorer: Scorer) -> Delayed:
         return fold(ranking.merged, self.units.parts.map(scorer.ladder, columns=self.units.roles.columns))

@@ -23,10 +23,10 @@ from shrinkwise.empirical.doubts import se_comes_from_value
 from shrinkwise.empirical.finite import Problem
 from shrinkwise.empirical.learn import Learner, net_of_effects
 from shrinkwise.empirical.marks import Windows, exact_marks, merge_counts
-from shrinkwise.empirical.model import Model, Table
+from shrinkwise.empirical.model import Model
 from shrinkwise.empirical.notes import fallback_notes, fit_notes
 from shrinkwise.empirical.prior import Prior
-from shrinkwise.empirical.regression.correction import Correction
+from shrinkwise.observations.conditions import Table
 from shrinkwise.observations.estimates import Estimates
 from shrinkwise.observations.measured import Measured
 from shrinkwise.observations.ratings import Ratings
@@ -36,6 +36,7 @@ from shrinkwise.tables.partitions.spread import vote_sd_from
 
 MOST_MATCHED_ROWS = 50_000_000  # a larger table has no in-memory answer to match, and is spared that pass
 FINEST = 0.1  # the coarseness of the bins for a family that would rather have none
+_PASSES = 2  # over all the rows, to correct the effects
 POOLED = 0  # a pool is known by the place of its model: the pooled one, and then those of the groups
 
 
@@ -58,19 +59,22 @@ def learn(units: Units, family: Any, size_trend: bool | None, **options: Any) ->
     counts = weights * check_frequencies(sample[roles.frequencies], observations) if roles.frequencies else weights
     frequencies = None if (counts == 1).all() else counts
     rough = shrink(
-        observations, family, frequencies=frequencies, size_trend=size_trend, **roles.conditions(sample), **options
+        observations, family, data=sample, frequencies=frequencies, size_trend=size_trend, **roles.options, **options
     )
-    prior = rough.prior
+    prior = replace(rough.prior, columns=roles.named)
     if (weights == 1).all():
         return Fit.without_rows(prior, rough.findings, rough.spikes)
     if isinstance(observations, Estimates) and se_comes_from_value(observations):
         size_trend = bool(size_trend)
-    family, units = family.suited(observations, covariates=bool(prior.covariates)), units.like(prior.like)
+    family, units = (
+        family.suited(observations, covariates=bool(prior.covariates or prior.groups)),
+        units.like(prior.like),
+    )
     weighted = dict(_pools(prior, replace(rough.rows, counts=weights)))
     samples = {pool: rows for pool, rows in _pools(prior, rough.rows) if weighted[pool].total > len(weighted[pool])}
     skewed = prior.moderation is not None and prior.moderation.follows_values
     with single_blas_thread():
-        if prior.covariates:
+        if any(_models(prior)[pool].effects for pool in samples):
             prior = _with_corrected_effects(prior, samples, units)
         prior, problem = _with_shapes(
             prior, samples, units, Learner(family, prior.like, size_trend, prior.rounding, skewed)
@@ -117,12 +121,12 @@ def _pools(prior: Prior, table: Table) -> Iterator[tuple[int, Table]]:
 
 def _over_pools(prior: Prior, units: Units, work: dict[int, Any], merge: Any) -> dict[int, Any]:
     """One pass over the table: each pool's `work` on its rows in each part, merged."""
-    results = units.parts.map(partial(_on_part, prior, units.roles, work), columns=units.roles.columns)
+    results = units.parts.map(partial(_on_part, prior.portable(), units.roles, work), columns=units.roles.columns)
     return fold(partial(_merge_pools, merge), results).compute()
 
 
 def _on_part(prior: Prior, roles: Any, work: dict[int, Any], frame: pl.DataFrame, _: int) -> dict[int, Any]:
-    fit = Fit.without_rows(prior).apply(roles.observations(frame), **roles.conditions(frame))
+    fit = Fit.without_rows(prior).apply(roles, data=frame, **roles.options)
     counts = check_frequencies(frame[roles.frequencies], fit.observations) if roles.frequencies else None
     return {pool: work[pool](rows) for pool, rows in _pools(prior, replace(fit.rows, counts=counts)) if pool in work}
 
@@ -132,10 +136,24 @@ def _merge_pools(merge: Any, parts: list[dict[int, Any]]) -> dict[int, Any]:
 
 
 def _with_corrected_effects(prior: Prior, samples: dict[int, Table], units: Units) -> Prior:
-    models = _models(prior)
-    corrections = {pool: Correction.plan(models[pool], rows) for pool, rows in samples.items()}
-    sums = _over_pools(prior, units, {pool: each.sums for pool, each in corrections.items()}, sum)
-    return _with_models(prior, {pool: each.corrected(sums[pool]) for pool, each in corrections.items()})
+    """Newton's steps from the sample's fit, with its information, for the score that the sample missed."""
+    models, changed = _models(prior), {}
+    for _ in range(_PASSES):
+        portable = _models(_with_models(prior, changed).portable())
+        effects = {pool: each for pool in samples if (each := portable[pool].effects)}
+        work = {pool: partial(each.score, sizes=models[pool].sizes) for pool, each in effects.items()}
+        for pool, score in _over_pools(prior, units, work, sum).items():
+            fitted = models[pool].effects
+            assert fitted is not None and fitted.sampler is not None
+            step = fitted.sampler.step(score - work[pool](samples[pool]))
+            changed[pool] = replace(models[pool], effects=fitted.moved(step))
+    before, after = prior.pooled.effects, changed.get(POOLED, prior.pooled).effects
+    inference = (
+        prior.inference.moved(before.by_term(), after.by_term())
+        if prior.inference and before and after
+        else prior.inference
+    )
+    return replace(_with_models(prior, changed), inference=inference)
 
 
 def _marks(prior: Prior, samples: dict[int, Table], units: Units) -> dict[int, tuple[float, list[Array]]]:
@@ -155,7 +173,7 @@ def _with_shapes(prior: Prior, samples: dict[int, Table], units: Units, learner:
         total, exact = marks.get(pool, (rows.total, None))
         coarseness, pivot = learner.coarseness(total) or FINEST, effects.centre if effects else 0.0
         binning = Binning.plan(readings, rows.counts, placement, pivot=pivot, coarseness=coarseness, marks=exact)
-        work[pool] = partial(_reduce, models[pool], binning)
+        work[pool] = partial(_reduce, _models(prior.portable())[pool], binning)
     changed, problems = {}, {}
     for pool, sums in _over_pools(prior, units, work, _Sums.merge).items():
         rough, cells = models[pool], sums.tally.cells(samples[pool].readings)

@@ -1,18 +1,19 @@
 """The results of one part, worked out on a worker."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from shrinkwise.api.fit import Fit
+from shrinkwise.common.names import earlier_results
 from shrinkwise.common.wording import plural
-from shrinkwise.tables.names import earlier_results
+from shrinkwise.observations.roles import Roles
 from shrinkwise.tables.partitions import ranks
 from shrinkwise.tables.partitions.folder import write_part
-from shrinkwise.tables.partitions.roles import Roles, as_text
+from shrinkwise.tables.partitions.parts import as_text, joined
 from shrinkwise.tables.results import shrunk_values
 
 RANK = "shrunk_rank"
@@ -57,6 +58,8 @@ class Scorer:
     roles: Roles
     level: float
     lower_is_better: bool
+    learned_here: bool
+    """Whether the prior was learned from this very table."""
 
     def ladder(self, frame: pl.DataFrame, _: int) -> pl.DataFrame:
         return ranks.ladder(self._standings(self._applied(frame), frame))
@@ -80,12 +83,13 @@ class Scorer:
         return Summary.of(results, self.roles, top)
 
     def _applied(self, frame: pl.DataFrame) -> Fit:
-        return self.fitted.apply(self.roles.observations(frame), **self.roles.conditions(frame))
+        fit = self.fitted.apply(self.roles, data=frame, **self.roles.options)
+        return replace(fit, rows=replace(fit.rows, fitted=self.learned_here))
 
     def _standings(self, fit: Fit, frame: pl.DataFrame) -> pl.DataFrame:
         score = fit.scores(lower_is_better=self.lower_is_better)
         merit = shrunk_values(fit.posterior, fit.prior.like.scale.log) if score is None else score
         merit = np.where(fit.rows.readings.precision > 0, -merit if self.lower_is_better else merit, np.nan)
-        groups = self.roles.groups(frame)
+        groups = joined(frame, self.roles.by)
         codes = np.zeros(frame.height, np.uint64) if groups is None else as_text(groups).hash()
         return pl.DataFrame({"group": codes, "merit": merit}, nan_to_null=True)

@@ -1,15 +1,14 @@
 """A partitioned table with one row a unit, opened and checked."""
 
-import inspect
 from dataclasses import dataclass, replace
 from typing import Any
 
 from shrinkwise.common.errors import InputError
 from shrinkwise.observations.measured import Measured
-from shrinkwise.tables.partitions.description import Partitioned, column_names
+from shrinkwise.observations.roles import Roles, column_names, signature_of
+from shrinkwise.tables.partitions.description import Partitioned
 from shrinkwise.tables.partitions.events import summed
 from shrinkwise.tables.partitions.parts import Parts, open_parts
-from shrinkwise.tables.partitions.roles import Roles
 from shrinkwise.tables.partitions.sampling import Census, take_census
 
 
@@ -21,22 +20,21 @@ class Units:
     sample_rows: int
 
     @classmethod
-    def open(cls, table: Partitioned, *, by: Any, covariates: Any, frequencies: Any = None) -> "Units":
-        """This takes one pass over the table, after the summing of any events."""
-        counted = next(iter(column_names(frequencies, "frequencies")), None)
-        roles = Roles(
-            table.kind, table.arguments, column_names(by, "by"), column_names(covariates, "covariates"), counted
-        )
-        key = [*column_names(table.arguments.get("item"), "item"), *table.key]
+    def open(cls, table: Partitioned, options: dict[str, Any]) -> "Units":
+        """`options` name the covariates and groups. This takes one pass over the table, after any summing of events."""
+        roles = table.roles.with_options(**options)
+        key = [*column_names(roles.arguments.get("item"), "item"), *table.key]
         if not (roles.numeric or key):
             raise InputError("None of the arguments of the partitioned data names a column.")
-        parts = open_parts(table.source, roles.numeric, [*key, *table.keep, *roles.by], roles.covariates, table.reading)
+        parts = open_parts(
+            table.source, roles.numeric, [*key, *table.keep, *roles.labels], roles.covariates, table.reading
+        )
         if key:
             parts, roles = summed(parts, roles, key, table.keep)
         return cls(parts, roles, take_census(parts, roles, table.sample_rows), table.sample_rows)
 
     def like(self, fitted: Measured) -> "Units":
         """With the choice between ratios and plain values made once, and not by each part."""
-        if "log" not in inspect.signature(self.roles.kind).parameters or self.roles.arguments.get("log") is not None:
+        if "log" not in signature_of(self.roles.kind).parameters or self.roles.arguments.get("log") is not None:
             return self
         return replace(self, roles=replace(self.roles, arguments={**self.roles.arguments, "log": fitted.scale.log}))

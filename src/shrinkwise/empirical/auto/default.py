@@ -15,7 +15,7 @@ from shrinkwise.empirical.ensemble import Diagnosis, Ensemble
 from shrinkwise.empirical.family import Family
 from shrinkwise.empirical.finite import Problem
 from shrinkwise.empirical.hedging import trend_share
-from shrinkwise.empirical.working import is_unbounded
+from shrinkwise.latent.working import is_unbounded
 from shrinkwise.observations.measured import Measured
 from shrinkwise.observations.ratings import Ratings
 

@@ -16,7 +16,7 @@ from shrinkwise.empirical.auto.search import Candidate, best, stretched
 from shrinkwise.empirical.cells import Cells
 from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.finite import Problem, Trend
-from shrinkwise.empirical.working import is_unbounded
+from shrinkwise.latent.working import is_unbounded
 
 DECISIVE = 4.0  # a log Bayes factor
 SURE = 3.5  # standard errors that a misfit must reach before its size is looked at
@@ -50,7 +50,7 @@ def shape_is_of_the_noise(problem: Problem, shapes: list[Candidate]) -> bool:
     most in precise ones; unless noisy rows simply vary more, which is a trend.
     """
     cells, single, several = problem.cells, shapes[0], best(shapes)
-    if several is single:
+    if several is single or cells.placement.log_scale.any():  # doubt about groups' spreads gives tails of its own
         return False
     if evidence_too_regular(problem, several, holes=False) > DECISIVE:
         return True

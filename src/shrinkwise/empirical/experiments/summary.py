@@ -10,7 +10,7 @@ from shrinkwise.common.wording import chance, one_line, plural, signed_number
 from shrinkwise.empirical.auto.average import FEWEST_ROWS
 from shrinkwise.empirical.experiments.totals import SIGNIFICANT, Gain, Total
 from shrinkwise.empirical.prior import Prior
-from shrinkwise.empirical.regression.covariates import Labels
+from shrinkwise.observations.conditions import Labels
 
 _TOLD_ONE_BY_ONE, _LONGEST_NAME = 3, 60
 _MOST_COMPOUNDED = 10.0  # a factor, beyond which the tests were hardly applied one on top of another

@@ -10,7 +10,7 @@ from shrinkwise.common.errors import InputError
 from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.family import Family
 from shrinkwise.empirical.finite import Layout, Parameters, Problem, Trend
-from shrinkwise.empirical.working import Frame
+from shrinkwise.latent.working import Frame
 from shrinkwise.observations.measured import Measured
 
 _ROWS_FOR_SPREAD, _ROWS_FOR_BEND = 50, 500

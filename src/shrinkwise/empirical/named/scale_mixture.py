@@ -13,7 +13,7 @@ from shrinkwise.empirical.finite import Problem
 from shrinkwise.empirical.named.conjugate import Conjugate
 from shrinkwise.empirical.newton import maximise
 from shrinkwise.empirical.solver import solve_weights
-from shrinkwise.empirical.working import is_unbounded
+from shrinkwise.latent.working import is_unbounded
 
 _RATIO, _MOST_WIDTHS = 1.5, 80  # of each variance to the one before
 

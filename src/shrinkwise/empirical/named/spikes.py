@@ -15,7 +15,7 @@ from shrinkwise.empirical.finite import Problem
 from shrinkwise.empirical.grid import Grid
 from shrinkwise.empirical.named.conjugate import Conjugate
 from shrinkwise.empirical.solver import solve_weights
-from shrinkwise.empirical.working import widest_variance
+from shrinkwise.latent.working import widest_variance
 from shrinkwise.observations.measured import Measured
 
 _NEAREST = 1.0  # standard errors of a well-measured row: a slab that leans to one side lies at least this far out

@@ -1,12 +1,13 @@
 """What a user says about a partitioned table. This module imports neither Dask nor Polars."""
 
 import glob
-import inspect
 from collections.abc import Callable, Mapping, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from shrinkwise.common.errors import InputError
+from shrinkwise.observations.roles import Roles, column_names, signature_of
 
 SAMPLE_ROWS = 1_000_000
 
@@ -37,7 +38,7 @@ class Partitioned:
         **arguments: Any,
     ) -> None:
         try:
-            inspect.signature(kind).bind(**arguments)
+            signature_of(kind).bind(**arguments)
         except TypeError as error:
             raise InputError(
                 f"The arguments do not suit the kind of data ({error}). "
@@ -45,25 +46,19 @@ class Partitioned:
             ) from None
         if not sample_rows >= 1000:
             raise InputError(f"'sample_rows' must be at least 1,000, not {sample_rows}.")
-        self.source, self.kind, self.arguments = source, kind, arguments
+        self.source, self.roles = source, Roles(kind, arguments)
         self.key, self.keep = column_names(key, "key"), column_names(keep, "keep")
         self.sample_rows, self.reading = sample_rows, dict(reading or {})
 
+    @classmethod
+    def of(cls, observations: Any, data: Any) -> "Partitioned | None":
+        """The observations as partitioned data, if they are such or if `data` is a Dask frame or a path."""
+        if isinstance(observations, Roles) and (isinstance(data, str | PathLike) or hasattr(data, "npartitions")):
+            return cls(data, observations.kind, **observations.arguments)
+        return observations if isinstance(observations, cls) else None
+
     def __repr__(self) -> str:
-        return f"Partitioned {self.kind.__qualname__}({', '.join(f'{k}={v!r}' for k, v in self.arguments.items())})"
-
-
-def names_columns(argument: Any) -> bool:
-    return isinstance(argument, str) or (
-        isinstance(argument, list | tuple) and all(isinstance(name, str) for name in argument)
-    )
-
-
-def column_names(given: Any, argument: str) -> list[str]:
-    """One name, several, or none."""
-    if given is not None and not names_columns(given):
-        raise InputError(f"With partitioned data, '{argument}' takes names of columns, not their values.")
-    return [given] if isinstance(given, str) else list(given or ())
+        return f"Partitioned {self.roles}"
 
 
 def is_many_files(path: str) -> bool:

@@ -10,14 +10,14 @@ import numpy as np
 import polars as pl
 
 from shrinkwise.common.errors import InputError
+from shrinkwise.common.names import unique_names
 from shrinkwise.common.wording import plural
 from shrinkwise.observations.counts import Counts
 from shrinkwise.observations.proportions import Proportions
 from shrinkwise.observations.ratings import Ratings
+from shrinkwise.observations.roles import Roles
 from shrinkwise.observations.vote_spread import pool_vote_sd
-from shrinkwise.tables.names import unique_names
 from shrinkwise.tables.partitions.parts import Parts
-from shrinkwise.tables.partitions.roles import Roles
 
 _SUMS = [f"shrunk_sum_{name}" for name in ("observed", "size", "squares", "lost")]
 _OBSERVED, _SIZE, _SQUARES, _LOST = map(pl.col, _SUMS)
@@ -30,7 +30,7 @@ def summed(parts: Parts, roles: Roles, key: list[str], keep: list[str]) -> tuple
     if not (is_votes or roles.kind in (Proportions, Counts)) or roles.frequencies:
         raise InputError("A 'key' sums proportions, counts and single votes, and takes no 'frequencies'.")
     kind: Any = Ratings if is_votes else roles.kind
-    keys = list(dict.fromkeys([*key, *roles.by, *roles.covariates]))
+    keys = list(dict.fromkeys([*key, *roles.labels, *roles.covariates]))
     keep = [name for name in keep if name not in (*keys, *roles.columns)]
     units = _shuffled_sums(parts, roles, keys, keep)
     totals = pl.concat(dask.compute(*units.map(_totals, key)))

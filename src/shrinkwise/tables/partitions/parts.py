@@ -11,8 +11,9 @@ import polars as pl
 from dask.delayed import Delayed
 
 from shrinkwise.common.errors import InputError
+from shrinkwise.common.labels import GROUP_JOINER
+from shrinkwise.common.names import find_name
 from shrinkwise.common.wording import plural
-from shrinkwise.tables.names import find_name
 from shrinkwise.tables.partitions.files import Files, RowGroups, TextFile, blaming, first_rows, parquet_pieces
 
 FAN_IN = 16  # results that one task merges
@@ -63,6 +64,20 @@ def fold(merge: Callable[[list[Any]], Any], results: list[Delayed]) -> Delayed:
         results = [dask.delayed(merge)(results[start : start + FAN_IN]) for start in range(0, len(results), FAN_IN)]
         if len(results) == 1:
             return results[0]
+
+
+def joined(frame: pl.DataFrame, names: Sequence[str]) -> pl.Series | None:
+    """One label for each row, from any number of columns."""
+    if len(names) <= 1:
+        return frame[names[0]] if names else None
+    text = pl.concat_str([as_text(frame[name]).replace("\0", "") for name in names], separator=GROUP_JOINER)
+    return pl.select(text.alias(GROUP_JOINER.join(names))).to_series()
+
+
+def as_text(labels: pl.Series) -> pl.Series:
+    """Labels in a form on which parts agree, although pandas makes floats of integers where one is missing."""
+    text = labels.cast(pl.String)
+    return (text.str.strip_suffix(".0") if labels.dtype.is_float() else text).fill_null("\0")
 
 
 def open_parts(

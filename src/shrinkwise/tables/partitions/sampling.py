@@ -11,8 +11,8 @@ import polars as pl
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.errors import InputError
 from shrinkwise.empirical.learn import ALWAYS_OWN_ROWS
-from shrinkwise.tables.partitions.parts import Parts, fold
-from shrinkwise.tables.partitions.roles import Roles, as_text
+from shrinkwise.observations.roles import Roles
+from shrinkwise.tables.partitions.parts import Parts, as_text, fold, joined
 from shrinkwise.tables.partitions.spread import spread_sums
 
 LEVEL_ROWS = 1.2 * ALWAYS_OWN_ROWS  # are sampled from each group or level; so any that is thinned has its own prior
@@ -42,7 +42,7 @@ def _count(roles: Roles, frame: pl.DataFrame, _: int) -> Census:
         observations.readings.precision > 0,
         spread_sums(observations, from_stars="counts" in roles.arguments),
     )
-    counted = {labels.name: as_text(labels.filter(has_data).alias("level")) for labels in roles.categories(frame)}
+    counted = {labels.name: as_text(labels.filter(has_data).alias("level")) for labels in _factors(roles, frame)}
     levels = {name: Counter(dict(text.value_counts().iter_rows())) for name, text in counted.items()}
     return Census(frame.height, int(has_data.sum()), levels, spread)
 
@@ -77,13 +77,19 @@ def _whole(frame: pl.DataFrame, _: int) -> pl.DataFrame:
 def _thinned(roles: Roles, census: Census, sample_rows: int, frame: pl.DataFrame, number: int) -> pl.DataFrame:
     observations = roles.observations(frame)
     chance = np.full(frame.height, min(sample_rows / max(census.with_data, 1), 1))
-    for labels in roles.categories(frame):
+    for labels in _factors(roles, frame):
         chances = {level: min(LEVEL_ROWS / count, 1.0) for level, count in census.levels[labels.name].items()}
         chance = np.maximum(chance, as_text(labels).replace_strict(chances, default=1.0).to_numpy())
     with_data = np.flatnonzero(observations.readings.precision > 0)
     chance[_extremes(with_data, observations.raw, observations.size)] = 1
     drawn = with_data[np.random.default_rng(number).random(len(with_data)) < chance[with_data]]
     return frame[drawn].with_columns(pl.Series(WEIGHT, 1 / chance[drawn]))
+
+
+def _factors(roles: Roles, frame: pl.DataFrame) -> list[pl.Series]:
+    """The groups, and the covariates that hold labels."""
+    labelled = [[name] for name in roles.covariates if not frame[name].dtype.is_numeric()]
+    return [labels for names in (roles.by, *roles.groups, *labelled) if (labels := joined(frame, names)) is not None]
 
 
 def _extremes(rows: Array, *columns: Array) -> list[int]:

@@ -13,11 +13,25 @@ from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.model import EXACT_RATIO, Model
 from shrinkwise.empirical.moderation import FEW_DF, Moderation
 from shrinkwise.empirical.prior import Prior
-from shrinkwise.empirical.sizes import CURVES
 from shrinkwise.empirical.variance_function import VarianceFunction
+from shrinkwise.latent.sizes import CURVES
 from shrinkwise.observations.estimates import LARGEST
 from shrinkwise.observations.normal_noise import EXACT, PARTS
-from shrinkwise.tables.sql.algebra import Term, absolute, all_of, clip, equal, exp, least, ln, lookup, named, sqrt, when
+from shrinkwise.tables.sql.algebra import (
+    Term,
+    absolute,
+    all_of,
+    any_of,
+    clip,
+    equal,
+    exp,
+    least,
+    ln,
+    lookup,
+    named,
+    sqrt,
+    when,
+)
 from shrinkwise.tables.sql.dialects import Dialect
 from shrinkwise.tables.sql.inputs import Inputs
 from shrinkwise.tables.sql.noise import Noise, Normal, noise_of
@@ -28,7 +42,7 @@ from shrinkwise.tables.sql.subquery import Average, Listing
 def is_conjugate(prior: Prior, inputs: Inputs) -> bool:
     """Whether one component serves each row, so that its mean is plain arithmetic."""
     models = (prior.pooled, *prior.own.values())
-    return inputs.df is None and all(len(m.ensemble) == 1 and not (m.effects and m.effects.uncertain) for m in models)
+    return inputs.df is None and prior.family != "auto" and all(len(model.ensemble) == 1 for model in models)
 
 
 def shrunk(prior: Prior, inputs: Inputs, dialect: Dialect) -> Term:
@@ -144,7 +158,12 @@ def _mixture_mean(prior: Prior, inputs: Inputs, noise: Noise) -> Average:
     listings = [Listing("components", {key: np.concatenate([part[key] for part in each]) for key in each[0]})]
     listed = listings[0].terms
     trends = ([listed[f"{trend}_{curve}"] for curve in range(CURVES)] for trend in ("centre_trend", "spread_trend"))
-    component = Placement(models, choice, inputs, noise).component(listed["location"], listed["variance"], *trends)
+    applies, probability, model = equal(choice, listed["model"]), listed["probability"], choice
+    if prior.own_shares and inputs.group is not None:  # the pooled model's components serve such a row too
+        share, model = named("own_share", lookup(inputs.group, prior.own_shares, 1.0)), listed["model"]
+        probability = probability * when(applies, share, 1 - share)
+        applies = any_of(applies, all_of(equal(model, 0.0), share < 1))
+    component = Placement(models, model, inputs, noise).component(listed["location"], listed["variance"], *trends)
     log_weight = listed["log_weight"]
     if inputs.df is not None and isinstance(noise, Normal):
         listings.append(Listing("parts", {"place": np.linspace(0, 1, PARTS)}))
@@ -152,9 +171,9 @@ def _mixture_mean(prior: Prior, inputs: Inputs, noise: Noise) -> Average:
         log_weight = log_weight + log_share
     return Average(
         listings,
-        equal(choice, listed["model"]),
-        listed["member"],
-        listed["probability"],
+        applies,
+        listed["member"] * len(models) + listed["model"],
+        probability,
         log_weight + noise.log_marginal(*component),
         _mean(prior, noise, *component),
     )

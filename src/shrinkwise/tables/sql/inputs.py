@@ -12,6 +12,7 @@ from shrinkwise.common.arrays import check_level
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.labels import GROUP_JOINER
 from shrinkwise.empirical.prior import Prior
+from shrinkwise.observations.conditions import COMBINATION
 from shrinkwise.observations.measured import Measured
 from shrinkwise.tables.sql.algebra import Column, Formula, Label, Term, ln, named, number, when
 
@@ -27,7 +28,8 @@ class Inputs:
     df: Term | None
     group: Formula | None
     covariates: Mapping[str, str]
-    """The column of each covariate."""
+    """The column of each covariate, and of each part of a group."""
+    groups: Sequence[Sequence[str]]
     nominal: Term | None = None
     """The precision that stands for a row's size, where that is not its own."""
 
@@ -36,19 +38,29 @@ class Inputs:
         cls, prior: Prior, columns: Mapping[str, Any], by: str | Sequence[str] | None, covariates: Mapping[str, str]
     ) -> "Inputs":
         like = prior.like
-        _check_known(columns, (*like.columns, *_FURTHER.get(like.kind, ())), f"The columns of {like.kind} are")
-        _check_known(covariates, prior.covariates, "The prior's covariates are")
+        known = (*like.columns, *_FURTHER.get(like.kind, ()))
+        _check_known(columns, known, f"The columns of {like.kind} are")
+        conditions = [*prior.covariates, *(name for names in prior.groups for name in names)]
+        _check_known(covariates, conditions, "The prior's covariates are")
         if by is not None and prior.by is None:
             raise InputError("The prior was fitted without groups, so 'by' has no meaning for it.")
+        if not {*like.columns, "low", "stars"} & columns.keys():
+            columns = {role: name for role, name in prior.columns.items() if role in known} | dict(columns)
         df = columns.get("df", None if getattr(like, "df", None) is None else "df")
         observed, size = _two_columns(like, columns, df)
         return cls(
             named("observed", observed),
             named("size", size),
             None if df is None else named("df", _term(df, "df")),
-            None if prior.by is None else _group(by or prior.by),
-            {name: covariates.get(name, name) for name in prior.covariates},
+            None if prior.by is None else _group(by or prior.by.split(GROUP_JOINER)),
+            {name: covariates.get(name, name) for name in conditions},
+            prior.groups,
         )
+
+    def label(self, factor: str, by: str | None) -> Formula | None:
+        """Each row's level of a factor."""
+        parts = next((names for names in self.groups if COMBINATION.join(names) == factor), [factor])
+        return self.group if factor == by else _group([self.covariates[name] for name in parts])
 
 
 def label(column: str) -> Formula:

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from shrinkwise.empirical.model import Model
-from shrinkwise.empirical.regression.effects import Effects, Factor
-from shrinkwise.empirical.sizes import CURVES, MARGIN
-from shrinkwise.empirical.working import OUTLYING, WIDEST_LINK
+from shrinkwise.latent.effects import FARTHEST, Effects, Factor
+from shrinkwise.latent.sizes import MARGIN
+from shrinkwise.latent.working import WIDEST_LINK
+from shrinkwise.observations.estimates import LARGEST
 from shrinkwise.tables.sql.algebra import (
     Formula,
     Term,
-    absolute,
     clip,
     coalesce,
     exp,
@@ -26,10 +26,8 @@ from shrinkwise.tables.sql.algebra import (
     sqrt,
     when,
 )
-from shrinkwise.tables.sql.inputs import Inputs, label
+from shrinkwise.tables.sql.inputs import Inputs
 from shrinkwise.tables.sql.noise import Noise, Normal
-
-_MOST_LEVERAGE, _FARTHEST, _STRONGEST_PULL = 0.999, 30.0, 3.0  # as in `Effects.place_rows`
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class Placement:
         self, location: Term, variance: Term, centre_trend: Sequence[Term], spread_trend: Sequence[Term]
     ) -> tuple[Term, Term]:
         """The mean of a component for this row, and its variance on the link scale."""
-        offset, doubt = self._offset_and_doubt
+        offset, doubt = self._effect("offset", self._offset), self._effect("doubt", self._doubt)
         if any(model.sizes.drift for model in self.models):
             doubt = doubt + self._drift * self._drift
             doubt = doubt if isinstance(self.noise, Normal) else least(doubt, WIDEST_LINK**2)
@@ -95,11 +93,12 @@ class Placement:
 
     def _levels(self, effects: Effects, values: Callable[[Factor], Sequence[float]]) -> Term:
         """The sum over factors of a value for the row's level. The last value is for unseen levels."""
-        factors = [(factor, label(self.inputs.covariates[factor.name])) for factor in effects.factors]
-        if effects.groups is not None and self.inputs.group is not None:
-            factors.append((effects.groups, self.inputs.group))
-        found = ((key, factor.levels, values(factor)) for factor, key in factors)
-        return sum((lookup(key, dict(zip(levels, each, strict=False)), each[-1]) for key, levels, each in found), 0.0)
+        total: Term = 0.0
+        for factor in effects.factors:
+            key, each = self.inputs.label(factor.name, effects.by), values(factor)
+            found = each[-1] if key is None else lookup(key, dict(zip(factor.levels, each, strict=False)), each[-1])
+            total = total + named("level", found)
+        return total
 
     def _numbers(self, effects: Effects) -> list[Formula]:
         return [number(self.inputs.covariates[name]) for name in effects.slopes.names]
@@ -109,62 +108,31 @@ class Placement:
         return [coalesce(x - mean, 0.0) - beyond for x, mean, beyond in values]
 
     def _beyond(self, effects: Effects) -> list[Term]:
-        limits, numbers = effects.slopes.limits, self._numbers(effects)
-        if not limits.size:
-            return [0.0] * len(numbers)
+        ends = zip(self._numbers(effects), effects.slopes.limits, strict=True)
         return [
-            when(x < low, x - low, when(x > high, x - high, 0.0))
-            for x, (low, high) in zip(numbers, limits, strict=True)
+            0.0 if high >= LARGEST else when(x < low, x - low, when(x > high, x - high, 0.0)) for x, (low, high) in ends
         ]
 
     def _offset(self, effects: Effects) -> Term:
         slopes = zip(self._centred(effects), effects.slopes.coefficients, strict=True)
         offset = sum((x * slope for x, slope in slopes), self._levels(effects, lambda factor: list(factor.effects)))
-        return offset if isinstance(self.noise, Normal) else clip(offset, -_FARTHEST, _FARTHEST)
+        return offset if isinstance(self.noise, Normal) else clip(offset, -FARTHEST, FARTHEST)
 
-    def _fitted_doubt(self, effects: Effects) -> Term:
-        centred = self._centred(effects)
-        rows = (sum((x * c for x, c in zip(centred, row, strict=True)), 0.0) for row in effects.slopes.covariance)
-        slopes = sum((x * row for x, row in zip(centred, rows, strict=True)), 0.0)
-        return slopes + self._levels(effects, lambda factor: [*factor.variances[:-1], 0.0])
-
-    def _unknown_doubt(self, effects: Effects) -> Term:
-        lost = zip(self._numbers(effects), (effects.slopes.coefficients * effects.slopes.sds) ** 2, strict=True)
-        levels = self._levels(effects, lambda factor: [0.0] * len(factor.levels) + [factor.variances[-1]])
-        far = zip(
-            self._beyond(effects), effects.slopes.coefficients**2 + effects.slopes.covariance.diagonal(), strict=True
-        )
-        levels = sum((x * x * variance for x, variance in far), levels)
-        return sum((when(is_null(x), variance, 0.0) for x, variance in lost), levels)
+    def _doubt(self, effects: Effects) -> Term:
+        """The variance of the linear predictor of a new row, as in `Effects.place`."""
+        if not effects.uncertain:
+            return 0.0
+        slopes, design = effects.slopes, [1.0, *self._centred(effects)]
+        rows = (sum((x * c for x, c in zip(design, row, strict=True)), 0.0) for row in slopes.covariance)
+        known = sum((x * row for x, row in zip(design, rows, strict=True)), 0.0)
+        known = known + self._levels(effects, lambda factor: [*factor.variances[:-1], 0.0])
+        unknown = self._levels(effects, lambda factor: [0.0] * len(factor.levels) + [factor.variances[-1]])
+        far = zip(self._beyond(effects), slopes.coefficients**2 + slopes.covariance.diagonal()[1:], strict=True)
+        unknown = sum((x * x * variance for x, variance in far), unknown)
+        lost = zip(self._numbers(effects), (slopes.coefficients * slopes.sds) ** 2, strict=True)
+        total = greatest(known, 0.0) + sum((when(is_null(x), variance, 0.0) for x, variance in lost), unknown)
+        return total if isinstance(self.noise, Normal) else least(total, WIDEST_LINK**2)
 
     @cached_property
     def _log_scale(self) -> Term:
         return self._effect("log_scale", lambda effects: self._levels(effects, lambda factor: list(factor.log_scales)))
-
-    @cached_property
-    def _offset_and_doubt(self) -> tuple[Term, Term]:
-        """As `Effects.place_rows`: the row's own pull on uncertain effects is taken back out."""
-        offset = self._effect("effects", self._offset)
-        if not any(model.effects and model.effects.uncertain for model in self.models):
-            return offset, 0.0
-        fitted = self._effect("fitted_doubt", self._fitted_doubt)
-        information, residual = self._working(offset)
-        leverage = named("leverage", fitted * information)
-        others = named("others", when(leverage < 1 + 1e-6, fitted / (1 - least(leverage, _MOST_LEVERAGE)), 0.0))
-        pull = others * information * residual
-        pull = pull if isinstance(self.noise, Normal) else clip(pull, -_STRONGEST_PULL, _STRONGEST_PULL)
-        doubt = self._effect("unknown_doubt", self._unknown_doubt) + greatest(others, fitted)
-        doubt = doubt if isinstance(self.noise, Normal) else least(doubt, WIDEST_LINK**2)
-        return named("offset", offset - pull), named("doubt", doubt)
-
-    def _working(self, offset: Term) -> tuple[Term, Term]:
-        """The information and the residual of `Working.at`."""
-        noise = self.noise
-        trend = [self._effect("trend", lambda effects, k=k: effects.size_trend[k]) for k in range(CURVES)]  # type: ignore[misc]
-        location = self._effect("intercept", lambda effects: effects.centre) + offset + self._along(trend)
-        centre = named("expected", noise.unlink(location))
-        variance = self._effect("variance", lambda effects: effects.variance) * exp(2 * self._log_scale)
-        slope = named("slope", noise.slope(centre))
-        weight = named("row_weight", noise.precision * slope / (1 + noise.precision * slope * variance))
-        distance = absolute(noise.stabilise(noise.raw) - noise.stabilise(centre)) * sqrt(weight / slope)
-        return named("information", weight / greatest(distance / OUTLYING, 1.0)), (noise.raw - centre) / slope

@@ -70,5 +70,5 @@ def _check_size(prior: Prior) -> None:
 
 
 def _entries(model: Model) -> int:
-    factors = [] if model.effects is None else [*model.effects.factors, model.effects.groups]
-    return len(model.ensemble) + sum(len(factor.levels) for factor in factors if factor is not None)
+    factors = [] if model.effects is None else model.effects.factors
+    return len(model.ensemble) + sum(len(factor.levels) for factor in factors)

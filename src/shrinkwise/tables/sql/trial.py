@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from shrinkwise.common.arrays import Array
 from shrinkwise.common.wording import number
 from shrinkwise.distributions.mixture_posterior import MixturePosterior
 from shrinkwise.empirical.prior import Prior
+from shrinkwise.observations.conditions import COMBINATION
 from shrinkwise.observations.measured import Measured, Scale
 from shrinkwise.observations.normal_noise import PARTS
 from shrinkwise.tables.sql import algebra, formulas
@@ -45,9 +47,9 @@ def run_trial(prior: Prior, predict: Callable[..., MixturePosterior], *, with_df
     observations = _observations(prior, np.exp(_between(np.log(ends[0]), np.log(ends[1]), rows, rng)), with_df, rng)
     covariates, by = _conditions(prior, rows, rng)
 
-    posterior = predict(observations, covariates=covariates, by=by)
+    posterior = predict(observations, data=covariates, by=None if by is None else np.array(by, object))
     expected, sd = posterior.map_blocks(_log_moments) if like.scale.log else posterior.moments
-    inputs, columns = _inputs(observations, covariates, by)
+    inputs, columns = _inputs(prior, observations, covariates, by)
     found = _evaluated(formulas.shrunk(prior, inputs, DIALECTS["sqlite"]), columns)
     errors = np.abs((np.log(found) if like.scale.log else found) - expected)
     least = _ROUNDING * np.abs(expected).max() + _SERIES_ERROR * sd.max() * (not formulas.is_conjugate(prior, inputs))
@@ -78,7 +80,7 @@ def _observations(prior: Prior, precision: Array, with_df: bool, rng: np.random.
     observed = raw if like.kind in ("estimates", "ratings") else raw * precision
     df = {"df": np.exp(_between(0, 7, rows, rng))} if with_df else {}
     options = {name: value for name, value in like.options.items() if name != "within"}
-    observations = type(like)(observed, like.size_at(precision), **df, **options)  # type: ignore[call-arg]
+    observations = type(like)(observed, like.size_at(precision), **df, **options)
     return observations.replaced(scale=like.scale)
 
 
@@ -86,23 +88,30 @@ def _conditions(prior: Prior, rows: int, rng: np.random.Generator) -> tuple[dict
     def some(levels: list) -> list:
         return [levels[place] for place in rng.integers(len(levels), size=rows)]
 
-    effects, covariates = prior.pooled.effects, {}
+    effects, parts = prior.pooled.effects, {COMBINATION.join(names): names for names in prior.groups}
+    covariates: dict[str, list] = {name: [None] * rows for name in (*prior.covariates, *chain(*prior.groups))}
     if effects is not None:
         for name, mean, sd in zip(effects.slopes.names, effects.slopes.means, effects.slopes.sds, strict=True):
             covariates[name] = (mean + sd * _between(-COVARIATE_REACH, COVARIATE_REACH, rows, rng)).tolist()
-        covariates |= {factor.name: some([*factor.levels, None]) for factor in effects.factors}
+        # A combination's levels are left to those of its parts.
+        single = (each for each in effects.factors if each.name != effects.by and len(parts.get(each.name, "_")) == 1)
+        covariates |= {factor.name: some([*factor.levels, None]) for factor in single}
     groups = effects.groups.levels if effects and effects.groups else list(prior.own)
     return covariates, None if prior.by is None else some([*groups, None])
 
 
-def _inputs(observations: Measured, covariates: dict[str, list], by: list | None) -> tuple[Inputs, dict[str, Any]]:
+def _inputs(
+    prior: Prior, observations: Measured, covariates: dict[str, list], by: list | None
+) -> tuple[Inputs, dict[str, Any]]:
     """A table of the rows, and the inputs that read it."""
     df = getattr(observations, "df", None)
     names = {name: f"covariate_{place}" for place, name in enumerate(covariates)}
     columns = {"observed": getattr(observations, observations.columns[0]), "size": observations.size, "df": df}
     columns |= {"by": by} | {names[name]: values for name, values in covariates.items()}
     observed, size, freedom = (algebra.named(name, algebra.number(name)) for name in ("observed", "size", "df"))
-    inputs = Inputs(observed, size, None if df is None else freedom, None if by is None else label("by"), names)
+    inputs = Inputs(
+        observed, size, None if df is None else freedom, None if by is None else label("by"), names, prior.groups
+    )
     return inputs, {name: values for name, values in columns.items() if values is not None}
 
 

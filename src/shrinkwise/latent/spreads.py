@@ -1,44 +1,43 @@
-"""Empirical Bayes one level up: how far to trust many noisy effects, and many groups' spreads."""
+"""Empirical Bayes one level up: how far to trust many noisy slopes, and many groups' spreads."""
 
 import numpy as np
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.distributions.mixture import normalised
-from shrinkwise.empirical.working import Working, bounded_step, widest_variance
+from shrinkwise.latent.working import Working, bounded_step, widest_variance
 
 _REAL_SHARES = np.array([0.02, 0.1, 0.3, 0.6, 0.9, 0.999])  # of the covariates, that have any effect
+_CLEAR = 2.0  # standard errors of a correlation
 _SCALE_STEP, _MOST_SCALES = 0.3, 50  # of the grid of log sds that a group might have
 _SCALE_SPREADS = np.array([0.01, 0.12, 0.2, 0.3, 0.45, 0.7, 1.1, 1.8, 3, 6])  # of those log sds among groups
 
 
-def pooled_shares(estimates: Array, variances: Array, *, usual: float | None) -> tuple[Array, float]:
-    """The share of each estimate that its posterior mean keeps, and the variance among the true effects.
+def kept_shares(scores: Array) -> Array:
+    """The share of each standard normal score that its posterior mean keeps, under a spike and slab.
 
-    Effects are normal about 0, with an sd that is averaged over. It is half-Cauchy, with a scale set by the
-    `usual` variance. Without one, it is log-uniform, and an unknown part of the effects are exactly 0.
+    The share of real effects and their sd, which is log-uniform, are averaged over.
     """
-    if len(estimates) == 0:
-        return estimates, 0.0
-    sparse, typical = usual is None, np.sqrt(np.median(variances))
-    largest = max(np.abs(estimates).max(), typical)
-    real = _REAL_SHARES[:, None, None] if sparse else np.ones((1, 1, 1))
-    least = typical * (1.5 if sparse else 0.3 / len(estimates) ** 0.25)
-    sds = np.geomspace(least, 4 * largest, 16 if sparse else 48)[:, None]
-    kept = sds**2 / (sds**2 + variances)
-    log_ratio = 0.5 * (kept * estimates**2 / variances + np.log(variances / (sds**2 + variances)))
-    either = np.logaddexp(np.log(real) + log_ratio, np.log1p(-real)) if sparse else log_ratio[None]
-    # Against a null of 0, the likelihood of a huge effect has no digits left to tell one sd from another.
-    evidence = (either - log_ratio).sum(axis=-1) - 0.5 * (
-        estimates**2 / (sds**2 + variances) + np.log(sds**2 + variances)
-    ).sum(axis=-1)
-    belief = 0 if usual is None else np.log(sds / (1 + sds**2 / (usual / 2 + typical**2)))[:, 0]
-    chance = normalised((evidence + belief).ravel())[0].reshape(evidence.shape)
-    shares = np.einsum("rs,rsk->k", chance, np.exp(np.log(real) + log_ratio - either) * kept)
-    return shares, float(chance.sum(axis=0) @ sds[:, 0] ** 2)
+    real = _REAL_SHARES[:, None, None]
+    variances = np.geomspace(1.5, 4 * max(np.abs(scores).max(), 1), 16)[:, None] ** 2
+    slab = np.log(real) - 0.5 * (scores**2 / (variances + 1) + np.log(variances + 1))
+    either = np.logaddexp(slab, np.log1p(-real) - 0.5 * scores**2)
+    chance = normalised(either.sum(axis=-1).ravel())[0].reshape(either.shape[:-1])
+    return np.einsum("rs,rsk->k", chance, np.exp(slab - either) * variances / (variances + 1))
+
+
+def most_unlike(working: Working, counts: Array, factors: dict[int, Array]) -> int | None:
+    """Of factors given by their rows' codes, the one whose levels most clearly differ in spread, if any does."""
+    straying = np.log1p(working.residual**2 * working.weight)
+    scores = {}
+    for key, codes in factors.items():
+        correlation, spare = _correlation(straying, counts, codes)
+        scores[key] = correlation * np.sqrt(spare.sum() ** 2 / max((spare / (spare + 1)).sum(), 1) / 2)
+    best = max(scores, key=scores.__getitem__, default=None)
+    return best if best is not None and scores[best] > _CLEAR else None
 
 
 def group_log_scales(
-    working: Working, counts: Array, codes: Array, effects: Array, between: float, *, usual: float, tempered: bool
+    working: Working, counts: Array, codes: Array, effects: Array, between: Array, *, usual: float, tempered: bool
 ) -> tuple[float, Array]:
     """The variance within a typical group, and the log of each group's sd over that one's.
 
@@ -75,15 +74,41 @@ def group_log_scales(
     return float(np.exp(2 * log_sds.mean() * evident) * usual ** (1 - evident)), log_sds - log_sds.mean()
 
 
+def effect_variances(
+    working: Working, counts: Array, codes: Array, effects: Array, log_scales: Array, usual: float
+) -> tuple[float, Array]:
+    """The variance of a typical group's effect, and each group's as a multiple of that.
+
+    Groups whose units vary more often lie further from the centre too, as when they are measured in other units.
+    The power by which they do, from 0 to 1, is averaged over.
+    """
+    information = np.bincount(codes, counts * working.weight) + 1e-300
+    means = effects + np.bincount(codes, counts * working.weight * working.residual) / information
+    powers, variances = np.linspace(0, 1, 5), usual * np.exp(np.linspace(-2 * np.ptp(log_scales) - 2, 2, 24))
+    evidence = np.empty((len(powers), len(variances)))
+    for place, power in enumerate(powers):
+        totals = variances[:, None] * np.exp(2 * power * log_scales) + 1 / information
+        evidence[place] = -0.5 * (np.log(totals) + means**2 / totals).sum(axis=1)
+    chances = normalised((evidence + 0.5 * np.log(variances)).ravel())[0].reshape(evidence.shape)
+    power = chances.sum(axis=1) @ powers
+    return float(np.exp(chances.sum(axis=0) @ np.log(variances))), np.exp(2 * power * log_scales)
+
+
 def _reliability(straying: Array, counts: Array, codes: Array) -> Array:
     """How far each group's rows can vouch for its spread, by the Spearman-Brown formula.
 
     One outlier makes a small group look wide, and would then be excused by its own evidence. A spread belongs to
     the group only so far as rows of one group stray alike. Two rows always do, about their own centre.
     """
+    correlation, spare = _correlation(straying, counts, codes)
+    return spare * correlation / (spare * correlation + 1 - correlation)
+
+
+def _correlation(straying: Array, counts: Array, codes: Array) -> tuple[float, Array]:
+    """Of `straying` between rows of one group, and each group's rows beyond two."""
     straying = straying - np.average(straying, weights=counts)
     rows, sums, squares = (np.bincount(codes, counts * straying**power) for power in range(3))
     spare = np.maximum(rows - 2, 0)
     pairs = (sums**2 - squares) / np.maximum(rows - 1, 1)
     correlation = np.clip(pairs[spare > 0].sum() / max(squares[spare > 0].sum(), 1e-300), 0, 0.999)
-    return spare * correlation / (spare * correlation + 1 - correlation)
+    return float(correlation), spare

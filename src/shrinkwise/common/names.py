@@ -5,8 +5,8 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+from shrinkwise.common.cells import is_number
 from shrinkwise.common.errors import InputError
-from shrinkwise.tables.cells import is_number
 
 LISTED_NAMES = 20
 RESULT_PREFIX = "shrunk"

@@ -9,6 +9,7 @@ from shrinkwise.common.order import quantiles
 from shrinkwise.observations.readings import Readings
 
 OUTLYING = 3.5  # a row more sds than this from the centre pulls no harder than one just that far
+_ROUGH_ROWS = 4000
 WIDEST_LINK = 2.0  # on a log or logit scale, a spread that already spans everything plausible
 
 
@@ -41,18 +42,11 @@ class Working:
     def information(self) -> Array:
         return self.weight * self.trust
 
-    def better_variance(
-        self, variance: float, counts: Array, leverage: Array | float = 0.0, stretch: Array | float = 1.0
-    ) -> float:
-        """One scoring step for the prior's variance, of which each row has `stretch` times as much.
-
-        `leverage` is the share of each row that was fitted away.
-        """
-        excess = (self.residual * self.trust) ** 2 * self.weight - (1 - leverage)
-        weight = self.weight * stretch
-        relative = counts * (weight / weight.max())
-        step = relative @ excess / (relative @ weight)
-        return float(max(variance + step, variance / 10))
+    def better_variance(self, variance: float, counts: Array) -> float:
+        """One scoring step for the prior's variance."""
+        excess = (self.residual * self.trust) ** 2 * self.weight - 1
+        relative = counts * (self.weight / self.weight.max())
+        return float(max(variance + relative @ excess / (relative @ self.weight), variance / 10))
 
 
 @dataclass(frozen=True)
@@ -80,6 +74,12 @@ class Frame:
             if abs(variance - before) + step**2 < 1e-3 * typical:
                 break
         return cls(float(centre), variance, float(np.sqrt(np.minimum(typical, widest_variance(readings)))))
+
+    @classmethod
+    def rough(cls, readings: Readings, counts: Array) -> "Frame":
+        """From an even sample of the rows, in order of their raw values."""
+        rows = np.argsort(readings.raw)[:: 1 + len(readings) // _ROUGH_ROWS]
+        return cls.of(readings.take(rows), counts[rows] * (len(readings) / len(rows)), np.zeros(1))
 
 
 def is_unbounded(readings: Readings) -> bool:

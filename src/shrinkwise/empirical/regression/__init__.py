@@ -1,1 +1,0 @@
-"""How covariates and groups move the prior."""

@@ -1,0 +1,267 @@
+"""Fitted effects of covariates and groups, apart from the rows, and where they place a row's prior."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+
+import numpy as np
+
+from shrinkwise.common.arrays import Array, Rows
+from shrinkwise.latent.sizes import Sizes
+from shrinkwise.latent.solvers import Solver
+from shrinkwise.latent.working import OUTLYING, Working, is_unbounded, widest_variance
+from shrinkwise.observations.conditions import Covariates, Table
+
+MOST_LEVERAGE = 0.999
+FARTHEST = 30.0  # an offset on a log or logit scale
+_STRONGEST_SCORE = 3.0  # the same, for what one row is taken to have moved
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """Where rows stand on the link scale, beside the typical row. Each field has length 1 or one entry a row.
+
+    size: the log precision, which size trends follow.
+    offset: the linear predictor, less the centre.
+    log_scale: how much a group stretches the prior.
+    doubt: the variance of the linear predictor.
+    """
+
+    size: Array
+    offset: Array = field(default_factory=lambda: np.zeros(1))
+    log_scale: Array = field(default_factory=lambda: np.zeros(1))
+    doubt: Array = field(default_factory=lambda: np.zeros(1))
+
+    def take(self, rows: Rows) -> "Placement":
+        parts = (getattr(self, item.name) for item in fields(self))
+        return Placement(*(part if len(part) == 1 else part[rows] for part in parts))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether size alone tells the rows apart."""
+        return not (self.offset.any() or self.log_scale.any() or self.doubt.any())
+
+
+@dataclass(frozen=True, eq=False)
+class Slopes:
+    """Numeric covariates. Each adds its coefficient times its distance from its mean.
+
+    limits: (covariates, 2), the values beyond which a line is not followed.
+    covariance: of the centre, then the coefficients.
+    """
+
+    names: list[str]
+    means: Array
+    sds: Array
+    limits: Array
+    coefficients: Array
+    covariance: Array
+
+    def values(self, covariates: Covariates, rows: int) -> Array:
+        """Shape (covariates, rows), with NaN where a value is missing."""
+        return np.array([covariates.numeric(name) for name in self.names]).reshape(len(self.names), rows)
+
+    def beyond(self, values: Array) -> Array:
+        """How far each value lies outside its limits."""
+        return np.nan_to_num(values - np.clip(values, self.limits[:, :1], self.limits[:, 1:]))
+
+    def design(self, values: Array) -> Array:
+        """A row of ones, then the centred values. One that is missing counts as the mean."""
+        centred = np.nan_to_num(np.clip(values, self.limits[:, :1], self.limits[:, 1:]) - self.means[:, None])
+        return np.vstack([np.ones(values.shape[1]), centred])
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """A column of labels. Each array has an entry for each level, then one for any other.
+
+    variances: what a level adds to the variance of a row's linear predictor, given the factors before it. That can be
+        negative, since effects and the centre are known better together than apart. It is exact for nested factors,
+        and an average over the level's rows for crossed ones. The last is the variance among the true effects.
+    log_scales: the log of the sd of a level's units, over the usual one.
+    """
+
+    name: str
+    levels: list[Hashable]
+    effects: Array
+    variances: Array
+    log_scales: Array
+
+    @cached_property
+    def index(self) -> dict[Hashable, int]:
+        return {level: position for position, level in enumerate(self.levels)}
+
+
+@dataclass(frozen=True, eq=False)
+class Joint:
+    """The joint posterior of the centre, the slopes and each factor's effects, in that order.
+
+    moves: (coefficients, variances), how doubt about the variances moves the solver's coefficients.
+    to_units: from the solver's first coefficients to the centre and the slopes.
+    order: the solver's terms in the order of the factors.
+    """
+
+    solver: Solver
+    moves: Array
+    to_units: Array
+    order: list[int]
+
+    def draw(self, size: int, rng: np.random.Generator) -> Array:
+        """Errors of shape (coefficients, size)."""
+        return self._ours(self.solver.draw(size, rng) + self.moves @ rng.standard_normal((self.moves.shape[1], size)))
+
+    def step(self, gradient: Array) -> Array:
+        """Newton's step for this gradient of the log posterior."""
+        count, theirs = len(self.to_units), np.zeros(len(self.solver.design))
+        theirs[: self.to_units.shape[1]] = self.to_units.T @ gradient[:count]
+        theirs[self._levels] = gradient[count:]
+        return self._ours(self.solver.solve(theirs[:, None]))[:, 0]
+
+    @property
+    def _levels(self) -> Array:
+        every = np.arange(len(self.solver.design))
+        return np.concatenate([every[:0], *(every[self.solver.design.slices[place]] for place in self.order)])
+
+    def _ours(self, coefficients: Array) -> Array:
+        return np.vstack([self.to_units @ coefficients[: self.to_units.shape[1]], coefficients[self._levels]])
+
+
+@dataclass(frozen=True, eq=False)
+class Effects:
+    """The linear predictor of any row, and its variance.
+
+    centre, size_trend, variance: the single component that the effects were fitted about.
+    by: the name of the factor that is the table's `by`, if one is.
+    uncertain: whether posteriors allow for the variance of the linear predictor.
+    outlying: the sds beyond which a row pulled no harder.
+    average: the offset of a row whose prior mean is the average of the fitted rows'.
+    sampler: at hand only in the process that fitted them.
+    """
+
+    centre: float
+    size_trend: Array
+    variance: float
+    slopes: Slopes
+    factors: list[Factor]
+    by: str | None = None
+    uncertain: bool = True
+    outlying: float = OUTLYING
+    average: float = 0.0
+    sampler: Joint | None = None
+
+    @property
+    def groups(self) -> Factor | None:
+        return next((factor for factor in self.factors if factor.name == self.by), None)
+
+    def positions(self, table: Table) -> list[Array]:
+        """For each factor, each row's level, or -1."""
+        labels = (
+            table.by if factor.name == self.by else table.covariates.labels(factor.name) for factor in self.factors
+        )
+        return [
+            np.full(len(table), -1) if column is None else column.positions(factor.index)
+            for factor, column in zip(self.factors, labels, strict=True)
+        ]
+
+    def place(self, table: Table, sizes: Sizes, size: Array) -> Placement:
+        """A new row gets the posterior of its linear predictor. A fitted one gets that without its own data.
+
+        With mean m and variance v, and the row's residual r and weight w, that cavity has the variance
+        v / (1 - v w), and its mean is m less that times w r.
+        """
+        offset, log_scale, known, unknown = self._predictor(table)
+        readings, unbounded = table.readings, is_unbounded(table.readings)
+        offset = offset if unbounded else np.clip(offset, -FARTHEST, FARTHEST)
+        if table.fitted and self.uncertain:
+            working = self.working(table, sizes, size, offset, log_scale)
+            weight = working.information * (1 if table.counts is None else table.counts > 0)
+            known = known / (1 - np.minimum(known * weight, self._most_leverage(table, weight, log_scale)))
+            score = known * weight * working.residual
+            offset = offset - (score if unbounded else np.clip(score, -_STRONGEST_SCORE, _STRONGEST_SCORE))
+        doubt = np.minimum(known + unknown, widest_variance(readings)) * self.uncertain
+        return Placement(size, offset, log_scale, doubt)
+
+    def working(self, table: Table, sizes: Sizes, size: Array, offset: Array, log_scale: Array) -> Working:
+        """The rows as the fit saw them."""
+        location = self.centre + offset + (self.size_trend @ sizes.curves(size) if self.size_trend.any() else 0)
+        with np.errstate(divide="ignore"):  # rows without data have infinite noise, and so no weight
+            return Working.at(table.readings, location, self.variance * np.exp(2 * log_scale), self.outlying)
+
+    def score(self, table: Table, sizes: Sizes) -> Array:
+        """The gradient of the rows' quasi-likelihood in the coefficients. Those of several parts add up."""
+        offset, log_scale, _, _ = self._predictor(table)
+        working = self.working(table, sizes, table.size, offset, log_scale)
+        values = self.slopes.values(table.covariates, len(table))
+        each = working.information * working.residual * ~self.slopes.beyond(values).any(axis=0)
+        each = each if table.counts is None else each * table.counts
+        levels = zip(self.factors, self.positions(table), strict=True)
+        sums = [np.bincount(level + 1, each, len(factor.effects))[1:] for factor, level in levels]
+        return np.concatenate([self.slopes.design(values) @ each, *sums])
+
+    def moved(self, step: Array) -> "Effects":
+        """After a step in the centre, the slopes and each factor's effects."""
+        lengths = [1, len(self.slopes.names), *(len(factor.levels) for factor in self.factors)]
+        centre, slopes, *levels = np.split(step, np.cumsum(lengths)[:-1])
+        return replace(
+            self,
+            centre=float(self.centre + centre[0]),
+            slopes=replace(self.slopes, coefficients=self.slopes.coefficients + slopes),
+            factors=[
+                replace(f, effects=f.effects + np.append(by, 0)) for f, by in zip(self.factors, levels, strict=True)
+            ],
+        )
+
+    def by_term(self) -> dict[str, Array]:
+        """The coefficients, by the names of their terms."""
+        slopes = dict(zip(self.slopes.names, self.slopes.coefficients, strict=True))
+        return {"centre": np.array(self.centre), **slopes, **{each.name: each.effects[:-1] for each in self.factors}}
+
+    def normal_scores(self, table: Table, size: int, rng: np.random.Generator) -> Array:
+        """Standard normals of shape (size, rows), correlated as the rows' true values are through their effects."""
+        scores = rng.standard_normal((size, len(table)))
+        if self.sampler is None or not self.uncertain:
+            return scores
+        offset, log_scale, known, unknown = self._predictor(table)
+        drawn, start = self.sampler.draw(size, rng), 1 + len(self.slopes.names)
+        shared, variance = drawn[:start].T @ self.slopes.design(self.slopes.values(table.covariates, len(table))), known
+        for factor, level in zip(self.factors, self.positions(table), strict=True):
+            labels = table.by if factor.name == self.by else table.covariates.labels(factor.name)
+            codes = np.zeros(len(table), int) if labels is None else labels.codes
+            unseen, fresh = np.unique(codes[level < 0], return_inverse=True)
+            level[level < 0] = len(factor.levels) + fresh
+            new = np.sqrt(factor.variances[-1]) * rng.standard_normal((len(unseen), size))
+            shared += np.vstack([drawn[start : start + len(factor.levels)], new]).T[:, level]
+            variance = variance + factor.variances[-1] * (level >= len(factor.levels))
+            start += len(factor.levels)
+        # Given the predictor, a true value keeps the share `pulled` of its error, and has the variance pulled * own.
+        readings, own = table.readings, self.variance * np.exp(2 * log_scale) + known + unknown - variance
+        information = readings.precision * readings.family.slope(readings.family.unlink(self.centre + offset))
+        pulled = 1 / (1 + own * information)
+        left = variance if table.fitted else variance / (1 + variance * information * pulled)
+        share = pulled * left / np.maximum(pulled * left + own, 1e-300)
+        return np.sqrt(1 - share) * scores + np.sqrt(share / np.maximum(variance, 1e-300)) * shared
+
+    def _predictor(self, table: Table) -> tuple[Array, Array, Array, Array]:
+        """Each row's offset and log scale; the variance from effects that were fitted; and that from all else."""
+        slopes, values = self.slopes, self.slopes.values(table.covariates, len(table))
+        design = slopes.design(values)
+        offset, log_scale = slopes.coefficients @ design[1:], np.zeros(len(table))
+        known = np.einsum("ij,ij->j", slopes.covariance @ design, design)
+        unknown = (slopes.coefficients * slopes.sds) ** 2 @ np.isnan(values)
+        unknown += (slopes.coefficients**2 + slopes.covariance.diagonal()[1:]) @ slopes.beyond(values) ** 2
+        for factor, level in zip(self.factors, self.positions(table), strict=True):
+            offset += factor.effects[level]
+            log_scale += factor.log_scales[level]
+            known += factor.variances[level] * (level >= 0)
+            unknown += factor.variances[-1] * (level < 0)
+        return offset, log_scale, np.maximum(known, 0), unknown
+
+    def _most_leverage(self, table: Table, weight: Array, log_scale: Array) -> Array:
+        """That at which a row's cavity would know less of its levels than the prior does."""
+        design = self.slopes.design(self.slopes.values(table.covariates, len(table)))
+        fixed = np.einsum("ij,ij->j", self.slopes.covariance @ design, design) * weight
+        widest = (
+            2 * sum(factor.variances[-1] for factor in self.factors) * weight * np.exp(2 * np.maximum(log_scale, 0))
+        )
+        widest = widest + fixed / (1 - np.minimum(fixed, MOST_LEVERAGE))
+        return widest / (1 + widest)

@@ -1,0 +1,329 @@
+"""Fit the effects and their variances together, by restricted maximum quasi-likelihood.
+
+Each round linearises the rows about their predictors (`Working`), solves for the mode of the coefficients, and takes
+one Newton step in the log variances with the average information matrix (Gilmour, Thompson and Cullis 1995). For
+normal data that is REML. Each sd has a half-Cauchy prior, and its mode is taken in logs, so it never collapses to 0.
+"""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy import linalg
+
+from shrinkwise.common.arrays import Array
+from shrinkwise.common.threads import blocks
+from shrinkwise.latent.effects import Effects, Factor, Joint, Slopes
+from shrinkwise.latent.inference import Coefficients, Inference, Spread
+from shrinkwise.latent.sizes import CURVES, Sizes
+from shrinkwise.latent.solvers import Solver
+from shrinkwise.latent.spreads import effect_variances, group_log_scales, kept_shares, most_unlike
+from shrinkwise.latent.terms import Design, LabelTerm, SlopeTerm, useful_terms
+from shrinkwise.latent.working import OUTLYING, Frame, Working, bounded_step, is_unbounded, widest_variance
+from shrinkwise.observations.conditions import Labels, Table
+from shrinkwise.observations.readings import Readings
+
+MOST_ROUNDS = 60
+_SCALE_ROUNDS = (1, 3)  # those in which the groups' own spreads are estimated
+_LONGEST_STEP = 1.5  # in a log variance
+_ROUGH_DRAWS, _FINAL_DRAWS = 8, 64  # where the solver needs draws
+_FEWEST_TO_SHRINK = 3  # covariates, from which Stein's phenomenon makes shrinking their slopes pay
+_ROWS_FOR_BEND = 500
+_WIDER = 25  # skewed counts can vary this much more than a prior should; the excess must not pass for effects
+_VAGUE_SLOPE = 10.0  # an sd on a log or logit scale, which keeps a covariate that separates the outcomes finite
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """What one fit of the effects gives.
+
+    left_out: each factor that was not fitted, and what it could not be told from; see `useful_terms`.
+    """
+
+    effects: Effects
+    inference: Inference
+    left_out: dict[str, str]
+    converged: bool
+
+
+def fit_effects(table: Table, sizes: Sizes, *, trend: bool, robust: bool) -> Fitted:
+    """For rows that all have data. With `trend`, size is a covariate too.
+
+    A `robust` fit resists outliers, shrinks the slopes of many covariates, and lets groups differ in spread. Without
+    that and without factors, it is plain maximum likelihood, whose slopes are then taken as known.
+    """
+    readings, counts = table.readings, np.ones(len(table)) if table.counts is None else table.counts
+    columns = table.covariates.columns | ({} if table.by is None else {table.by.name: table.by})
+    numeric = {name: column for name, column in columns.items() if not isinstance(column, Labels)}
+    labelled = [LabelTerm.of(name, column) for name, column in columns.items() if isinstance(column, Labels)]
+    by = None if table.by is None else table.by.name
+    judged = list(useful_terms(sorted(labelled, key=lambda term: term.name != by), counts.sum()))
+    slopes = SlopeTerm.of(numeric, counts, limited=robust)
+    curves = sizes.curves(table.size)[: 1 + (counts.sum() >= _ROWS_FOR_BEND)] if trend else np.zeros((0, len(table)))
+    design = Design(np.vstack([np.ones(len(table)), slopes.columns, curves]), [t for t, twin in judged if not twin])
+
+    frame = Frame.rough(readings, counts)
+    if np.ptp(readings.raw) == 0 and readings.raw[0] in readings.family.support:
+        # With no events at all the centre would run off without end, so the rows share half an event.
+        readings = replace(readings, raw=np.full(len(readings), readings.family.unlink(np.array(frame.centre))))
+    state = _State(readings, counts * slopes.within, design, frame, robust, len(slopes.columns))
+    converged = state.converge(by)
+    effects, inference = state.results(slopes, by)
+    return Fitted(effects, inference, {term.name: twin for term, twin in judged if twin}, converged)
+
+
+@dataclass(eq=False)
+class _State:
+    """The fit so far.
+
+    variances: each factor's, then the units'. A row has `stretch` times the last, and a level `level_stretch`
+        times its factor's.
+    unlike: the place of the factor whose levels have spreads of their own, and their log scales.
+    """
+
+    readings: Readings
+    counts: Array
+    design: Design
+    frame: Frame
+    robust: bool
+    slope_count: int
+    stretch: Array = field(default_factory=lambda: np.ones(1))
+    unlike: tuple[int, Array] | None = None
+
+    def __post_init__(self) -> None:
+        design, self.scale = self.design, self.frame.variance + self.frame.unit**2
+        self.restricted = self.robust or bool(design.terms)
+        self.coefficients = np.append(self.frame.centre, np.zeros(len(design) - 1))
+        self.variances = np.full(len(design.terms) + 1, self.scale / (2 * len(design.terms) + 2))
+        vague = 0.0 if is_unbounded(self.readings) else 1 / _VAGUE_SLOPE**2
+        self.fixed_precision = np.diag(np.append(0, np.full(len(design.fixed) - 1, vague)))
+        self.level_stretch = np.ones(len(design) - len(design.fixed))
+        self._solver_type = Solver.suited(design)
+
+    def converge(self, by: str | None) -> bool:
+        """Whether the next round would gain next to nothing, in log likelihood."""
+        tolerance, damping, last = (0.02 if self.restricted else 1e-9), np.ones(len(self.variances)), 0 * self.variances
+        for round_ in range(MOST_ROUNDS):
+            gain = self._improve_mode()
+            if self.robust and round_ in _SCALE_ROUNDS and self._rescale(by, tempered=round_ > _SCALE_ROUNDS[0]):
+                continue
+            step, promised = self._variance_step(_ROUGH_DRAWS)
+            if (
+                gain < tolerance * len(self.design) ** 0.5
+                and promised < tolerance * len(step)
+                and round_ > _SCALE_ROUNDS[0]
+            ):
+                return True
+            damping = np.where(step * last < -0.5 * last**2, damping / 2, np.minimum(1.5 * damping, 1))
+            last = step
+            self.variances = np.minimum(
+                self.variances * np.exp(damping * step), _WIDER * widest_variance(self.readings)
+            )
+        return False
+
+    def _working(self) -> Working:
+        location, variance = self.design.times(self.coefficients), self.variances[-1] * self.stretch
+        return Working.at(self.readings, location, variance, OUTLYING if self.robust else np.inf)
+
+    def _improve_mode(self) -> float:
+        """One scoring step in the coefficients. Says what it gained."""
+        working = self._working()
+        weights = self.counts * working.information
+        levels = np.repeat(self.variances[:-1], [len(term) for term in self.design.terms]) * self.level_stretch
+        solver = self.solver = self._solver_type(self.design, weights, self.fixed_precision, levels)
+        gradient = self.design.sums(weights * working.residual) - self._penalty(self.coefficients)
+        step = solver.solve(gradient[:, None])[:, 0]
+        moved = self.design.times(step)
+        self.working = replace(working, residual=working.residual - moved)
+        self.mode = self.coefficients + step
+        self.coefficients = self.coefficients + bounded_step(self.readings, step)
+        return float(gradient @ step / 2)
+
+    def _penalty(self, coefficients: Array) -> Array:
+        """Q @ coefficients."""
+        count = len(self.design.fixed)
+        return np.append(self.fixed_precision @ coefficients[:count], (self.solver.precision * coefficients)[count:])
+
+    def _variance_step(self, draws: int) -> tuple[Array, float]:
+        """Newton's step in the log variances, and what it promises. Keeps the parts that `results` needs.
+
+        The score of a log variance is half of (the effects' squares over it, less their effective number).
+        """
+        design, working, weights = self.design, self.working, self.solver.weights
+        self.root = self.solver.root(draws)
+        self.marginal = np.einsum("ij,ij->i", self.root, self.root) + self.solver.tree_variances[0]
+        learned = np.maximum(1 - self.marginal * self.solver.precision, 0)
+        # By H H^-1 = I, a level's `learned` is the sum of its rows' leverages in it, here shared by their weights.
+        each = np.where(self.solver.precision > 0, learned / np.maximum(design.sums(weights), 1e-300), 0)
+        fixed = np.linalg.pinv(design.fixed * weights @ design.fixed.T, hermitian=True) @ design.fixed
+        leverage = working.information * (design.times(each) + np.einsum("ij,ij->j", fixed, design.fixed))
+        kept = self.variances[-1] * self.stretch * working.weight  # the share of a residual that is the unit's own
+        residual = working.residual * working.trust
+        unit_edf = self.counts @ (kept * (1 - np.minimum(leverage, 1) * self.restricted))
+        self.edf = np.array([*(learned[part].sum() for part in design.slices), unit_edf])
+        squares = [self.mode[part] ** 2 @ self.solver.precision[part] for part in design.slices]
+        self.squares = np.append(squares, self.counts @ (kept * residual**2 * working.weight))
+
+        by_factor = [self.mode[part][term.codes] for term, part in zip(design.terms, design.slices, strict=True)]
+        variates = np.array([*by_factor, kept * residual])
+        sums = design.sums((variates * weights).T)
+        solved = self.solver.solve(sums)
+        self.information = (variates * weights @ variates.T - sums.T @ solved) / 2
+        # How the mode moves with each log variance: H^-1 Q u for a factor's, and -H^-1 A' W f for the units'.
+        self.sensitivity = -solved
+        for place, part in enumerate(design.slices):
+            self.sensitivity[part, place] += self.mode[part]
+
+        score, wide = (self.squares - self.edf) / 2, self.variances / (self.variances + self.scale)
+        self.curvature = self.information + np.diag(np.maximum(-score, 0) + self.restricted * wide * (1 - wide) + 1e-12)
+        score = score + self.restricted * (0.5 - wide)
+        score[(self.variances >= _WIDER * widest_variance(self.readings)) & (score > 0)] = 0
+        step = np.linalg.lstsq(self.curvature, score)[0]
+        return np.clip(step, -_LONGEST_STEP, _LONGEST_STEP), float(score @ step / 2)
+
+    def _rescale(self, by: str | None, *, tempered: bool) -> bool:
+        """Give the levels of one factor spreads of their own, if their rows stray alike."""
+        working = self._working()
+        if self.unlike is None and not tempered:
+            terms = self.design.terms
+            places = [place for place, term in enumerate(terms) if term.name == by] or list(range(len(terms)))
+            place = most_unlike(working, self.counts, {place: terms[place].codes for place in places})
+            self.unlike = None if place is None else (place, np.zeros(0))
+        if self.unlike is None:
+            return False
+        place = self.unlike[0]
+        codes, part, count = self.design.terms[place].codes, self.design.slices[place], len(self.design.fixed)
+        levels, effects = slice(part.start - count, part.stop - count), self.coefficients[part]
+        between = self.variances[place] * self.level_stretch[levels]
+        self.variances[-1], log_scales = group_log_scales(
+            working, self.counts, codes, effects, between, usual=self.variances[-1], tempered=tempered
+        )
+        self.unlike, self.stretch = (place, log_scales), np.exp(2 * log_scales)[codes]
+        self.variances[place], self.level_stretch[levels] = effect_variances(
+            self._working(), self.counts, codes, effects, log_scales, self.variances[place]
+        )
+        return True
+
+    def results(self, slopes: SlopeTerm, by: str | None) -> tuple[Effects, Inference]:
+        """The slopes are reported as fitted, so that their intervals cover. Those that place rows may be shrunk."""
+        design, count = self.design, 1 + self.slope_count
+        to_units = linalg.block_diag(1, slopes.basis)
+        covariance = np.linalg.inv(self.curvature + np.eye(len(self.curvature)) * 1e-3)
+        reported = self._fixed_inference(to_units, ["centre", *slopes.names], covariance)
+        if self.robust and self.slope_count >= _FEWEST_TO_SHRINK:
+            self._shrink_slopes(slopes)
+            self._improve_mode()
+            self._variance_step(_FINAL_DRAWS)
+        elif self.root.shape[1] < len(design.split[1]):
+            self.root = self.solver.root(_FINAL_DRAWS)
+        # Doubt about the variances adds to that about the effects (Kass and Steffey 1989).
+        moves = self.sensitivity @ np.linalg.cholesky(covariance) * self.restricted
+        root = np.hstack([self.root, moves])
+        fixed = to_units @ root[:count]
+        mean = to_units @ self.coefficients[:count]
+        effects = Effects(
+            centre=float(mean[0]),
+            size_trend=np.append(self.coefficients[count : len(design.fixed)], np.zeros(CURVES))[:CURVES],
+            variance=float(self.variances[-1]),
+            slopes=Slopes(slopes.names, slopes.means, slopes.sds, slopes.limits, mean[1:], fixed @ fixed.T),
+            factors=[self._factor(place, added) for place, added in self._added_variances(root).items()],
+            by=by,
+            uncertain=self.restricted,
+            outlying=OUTLYING if self.robust else np.inf,
+            average=self._average_offset(),
+            sampler=Joint(self.solver, moves, to_units, self._order()),
+        )
+        sds = np.sqrt(np.einsum("ij,ij->i", root, root) + self.solver.tree_variances[0])
+        for place, (term, part) in enumerate(zip(design.terms, design.slices, strict=True)):
+            # Satterthwaite's degrees of freedom, by how far an effect's variance hangs on its factor's and the units'.
+            prior = np.minimum(sds[part] ** 2 * self.solver.precision[part], 1)
+            doubt = (
+                prior**2 * covariance[place, place] + (1 - prior) ** 2 * covariance[-1, -1] * self._unit_share() ** 2
+            )
+            reported.append(Coefficients(term.name, term.levels, self.coefficients[part], sds[part], _df(doubt)))
+        names, information = [*(term.name for term in design.terms), "unit"], self._marginal_information()
+        parts = zip(names, self.variances, self.edf, self.squares, information, strict=True)
+        spreads = [Spread.of(*each, scale=self.scale) for each in parts]
+        return effects, Inference(reported, [spreads[-1], *spreads[:-1]])
+
+    def _unit_share(self) -> float:
+        """The part of a typical row's variance that is the unit's own, and not noise."""
+        return float(np.average(self.variances[-1] * self.stretch * self.working.weight, weights=self.solver.weights))
+
+    def _marginal_information(self) -> Array:
+        """On each log variance, with the others unknown, and as expected rather than as observed."""
+        expected = np.sqrt(self.edf / np.maximum(self.squares, 1e-12))
+        ridge = np.diag(1e-3 * self.information.diagonal() + 1e-12)
+        return expected**2 / np.linalg.inv(self.information + ridge).diagonal()
+
+    def _fixed_inference(self, to_units: Array, names: list[str], covariance: Array) -> list[Coefficients]:
+        """The variance of each, c' H^-1 c, is a sum of parts, each of which is its derivative in one log variance."""
+        count, solver = to_units.shape[1], self.solver
+        columns = solver.fixed_columns[:, :count] @ to_units.T
+        variances = np.einsum("ij,ji->i", to_units, columns[:count])
+        kept = self.variances[-1] * self.stretch * self.working.weight
+        parts = [solver.precision[part] @ columns[part] ** 2 for part in self.design.slices]
+        parts.append(np.array([(solver.weights * kept) @ self.design.times(column) ** 2 for column in columns.T]))
+        shares = np.array(parts) / np.maximum(variances, 1e-300)
+        df = _df(np.einsum("kj,kl,lj->j", shares, covariance, shares))
+        rows = zip(names, to_units @ self.coefficients[:count], np.sqrt(np.maximum(variances, 0)), df, strict=True)
+        return [Coefficients(name, [None], *(np.array([value]) for value in values)) for name, *values in rows]
+
+    def _shrink_slopes(self, slopes: SlopeTerm) -> None:
+        """Add the normal prior under which each slope keeps the share that a spike and slab would leave it.
+
+        The slopes are taken along uncorrelated directions that are as near as can be to the covariates.
+        """
+        free = slice(1, 1 + self.slope_count)
+        basis = slopes.basis * slopes.sds[:, None]
+        values, axes = np.linalg.eigh(basis @ self.solver.fixed_columns[free, free] @ basis.T)
+        values, axes = values[-self.slope_count :], axes[:, -self.slope_count :]
+        whiten = (axes / np.sqrt(values)) @ axes.T @ basis
+        # Covariates that repeat each other divide one direction, and its noise, among them. A constant one has none.
+        noise = np.square(axes).sum(axis=1)
+        whiten, noise = whiten[noise > 1e-9], noise[noise > 1e-9]
+        shares = kept_shares(whiten @ self.coefficients[free] / np.sqrt(noise))
+        self.fixed_precision[free, free] += whiten.T * (1 / np.maximum(shares, 1e-6) - 1) @ whiten
+
+    def _order(self) -> list[int]:
+        """The factors from coarse to fine; but last those that cross the finest, so that its path is whole first."""
+        terms = self.design.terms
+        finest = max(terms, key=len, default=None)
+        return sorted(
+            range(len(terms)), key=lambda at: (finest is None or finest.parents(terms[at]) is None, len(terms[at]))
+        )
+
+    def _added_variances(self, root: Array) -> dict[int, Array]:
+        """For each factor in order, what each level adds to the variance of its rows' predictors, on average."""
+        design, weights, order = self.design, self.solver.weights + 1e-300, self._order()
+        added = np.empty((len(order), len(weights)))
+        count = 1 + self.slope_count
+        for rows in blocks(len(weights), 1 + 2**16 // root.shape[1]) if order else ():
+            path = design.fixed[:count, rows].T @ root[:count]
+            before = np.einsum("ij,ij->i", path, path)
+            for step, place in enumerate(order):
+                path += root[design.slices[place]][design.terms[place].codes[rows]]
+                after = np.einsum("ij,ij->i", path, path)
+                added[step, rows], before = after - before, after
+        return {
+            place: np.bincount(design.terms[place].codes, weights * each)
+            / np.bincount(design.terms[place].codes, weights)
+            + self.solver.tree_variances[1, design.slices[place]]
+            for place, each in zip(order, added, strict=True)
+        }
+
+    def _factor(self, place: int, added: Array) -> Factor:
+        term, effects = self.design.terms[place], self.coefficients[self.design.slices[place]]
+        log_scales = self.unlike[1] if self.unlike and self.unlike[0] == place else np.zeros(len(term))
+        ends = (effects, 0), (added, np.mean(1 / self.solver.precision[self.design.slices[place]])), (log_scales, 0)
+        return Factor(term.name, term.levels, *(np.append(*end) for end in ends))
+
+    def _average_offset(self) -> float:
+        family, untrended = self.readings.family, self.coefficients.copy()
+        untrended[1 + self.slope_count : len(self.design.fixed)] = 0
+        means = family.from_link(self.design.times(untrended), np.zeros(1)).centre
+        return float(family.link(np.average(means, weights=self.counts)) - untrended[0])
+
+
+def _df(variance_of_log: Array) -> Array:
+    """Satterthwaite's degrees of freedom of a variance. The prior has already widened it as one fewer would."""
+    return 2 + 2 / np.maximum(variance_of_log, 1e-9)

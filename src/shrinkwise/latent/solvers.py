@@ -1,0 +1,198 @@
+"""The Gaussian posterior of the coefficients u, whose precision is H = A' W A + Q.
+
+The term with most levels, and those that it is nested in, form a tree, which is eliminated exactly in linear time.
+With T its block of H, B its coupling to the rest and C the rest's own block, that leaves S = C - B' T^-1 B. A small
+S is factorised. A large one is solved by conjugate gradients, and its inverse is known through draws.
+
+Either way, the covariance of u is that of the tree given the rest, which is exact, plus `root` @ `root`.T.
+"""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg, sparse
+
+from shrinkwise.common.arrays import Array
+from shrinkwise.latent.terms import Design
+
+_MOST_DENSE_WORK = 2e9  # multiplications for one factorisation, beyond which conjugate gradients are quicker
+_MOST_DENSE_CELLS = 1e7
+_TOLERANCE, _MOST_STEPS = 1e-4, 500  # of conjugate gradients, in the norm of the residual beside that of the start
+
+
+class Tree:
+    """Nested terms, coarsest first. A row's predictor holds the sum s of the effects along its path from the root.
+
+    Going up, a level with information w and prior precision q passes w q / (w + q) on to its parent.
+    """
+
+    def __init__(self, parents: list[Array], precisions: list[Array], leaf_information: Array) -> None:
+        self._parents = parents
+        self._precisions = precisions
+        self._information = [leaf_information] * len(parents)
+        for depth in range(len(parents) - 1, 0, -1):
+            own, prior = self._information[depth], precisions[depth]
+            self._information[depth - 1] = np.bincount(parents[depth], own * prior / (own + prior))
+        self.pivots = [own + prior for own, prior in zip(self._information, precisions, strict=True)]
+        self._sums = [
+            sparse.csc_array((np.ones(len(above)), above, np.arange(len(above) + 1))) for above in parents[1:]
+        ]
+
+    def solve(self, right: Array) -> Array:
+        """T^-1 @ right, for `right` of shape (levels, columns)."""
+        solved = right.astype(float)
+        parts = np.split(solved, np.cumsum([len(pivot) for pivot in self.pivots])[:-1]) if self.pivots else []
+        carried: Array | float = 0.0
+        for depth in reversed(range(len(parts))):
+            parts[depth] -= carried
+            parts[depth] /= self.pivots[depth][:, None]
+            if depth:
+                carried = self._sums[depth - 1] @ (carried + self._information[depth][:, None] * parts[depth])
+        path = parts[0] if parts else solved
+        for depth in range(1, len(parts)):
+            path = path[self._parents[depth]]
+            parts[depth] -= (self._information[depth] / self.pivots[depth])[:, None] * path
+            path += parts[depth]
+        return solved
+
+    def variances(self) -> Array:
+        """Of each effect, and how much it adds to that of the sum along its path: shape (2, levels)."""
+        found, path = [np.zeros((2, 0))], np.zeros(1)
+        for parents, own, prior, pivot in zip(
+            self._parents, self._information, self._precisions, self.pivots, strict=True
+        ):
+            above = path[parents]
+            path = 1 / pivot + (prior / pivot) ** 2 * above
+            found.append(np.stack([1 / pivot + (own / pivot) ** 2 * above, path - above]))
+        return np.hstack(found)
+
+
+class Solver(ABC):
+    """For rows with these `weights`, and Q given by the fixed coefficients' precision and each level's variance."""
+
+    def __init__(self, design: Design, weights: Array, fixed_precision: Array, variances: Array) -> None:
+        self.design = design
+        self.weights = weights
+        self.fixed_precision = fixed_precision
+        self.precision = np.append(np.zeros(len(design.fixed)), 1 / variances)
+        self._tree_at, self._rest_at, nested, others = design.split
+        leaves = np.bincount(design.terms[design.nesting[-1][0]].codes, weights) if design.terms else np.zeros(0)
+        precisions = [self.precision[design.slices[place]] for place, _ in design.nesting]
+        self._tree = Tree([parents for _, parents in design.nesting], precisions, leaves)
+
+        fixed = (design.fixed * weights).T
+        weighted = sparse.csr_array(
+            (weights.repeat(np.diff(others.indptr)), others.indices, others.indptr), others.shape
+        )
+        self._coupling = sparse.hstack([sparse.csr_array(nested @ fixed), nested @ weighted], "csr")
+        across = sparse.csr_array(others.T @ fixed)
+        within = others.T @ weighted + sparse.diags_array(self.precision[self._rest_at[len(design.fixed) :]])
+        corner = sparse.csr_array(design.fixed @ fixed + fixed_precision)
+        self._rest = sparse.block_array([[corner, across.T], [across, within]], format="csr")
+
+    @staticmethod
+    def suited(design: Design) -> type["Solver"]:
+        tree, rest = (len(positions) for positions in design.split[:2])
+        work = rest**2 * (rest + tree) + 20 * rest * design.fixed.shape[1]
+        small = work < _MOST_DENSE_WORK and tree * rest < _MOST_DENSE_CELLS
+        return Direct if small or rest == len(design.fixed) else Iterative
+
+    @abstractmethod
+    def _solve_rest(self, right: Array) -> Array:
+        """S^-1 @ right."""
+
+    @abstractmethod
+    def _root_of_rest(self, draws: int) -> Array:
+        """A matrix whose product with its transpose is S^-1, or estimates it from so many draws."""
+
+    def solve(self, right: Array) -> Array:
+        """H^-1 @ right, for `right` of shape (coefficients, columns)."""
+        nested = right[self._tree_at]
+        rest = self._solve_rest(right[self._rest_at] - self._coupling.T @ self._tree.solve(nested))
+        return self._joined(self._tree.solve(nested - self._coupling @ rest), rest)
+
+    def root(self, draws: int) -> Array:
+        """Shape (coefficients, columns): the part of the covariance that is due to the rest."""
+        rest = self._root_of_rest(draws)
+        return self._joined(self._tree.solve(self._coupling @ -rest), rest)
+
+    @cached_property
+    def tree_variances(self) -> Array:
+        """`Tree.variances` for all the coefficients, with 0 outside the tree."""
+        return self._joined(self._tree.variances().T, np.zeros((len(self._rest_at), 2))).T
+
+    @cached_property
+    def fixed_columns(self) -> Array:
+        """The columns of H^-1 that belong to the fixed coefficients."""
+        return self.solve(np.eye(len(self.design), len(self.design.fixed)))
+
+    def draw(self, size: int, rng: np.random.Generator) -> Array:
+        """Joint draws about the mode, of shape (coefficients, size): H^-1 times noise whose covariance is H."""
+        count = len(self.design.fixed)
+        noise = rng.standard_normal((len(self.design), size))
+        values, axes = np.linalg.eigh(self.fixed_precision)
+        noise[:count] = (axes * np.sqrt(np.maximum(values, 0))) @ noise[:count]
+        noise[count:] *= np.sqrt(self.precision[count:, None])
+        for start in range(0, size, step := 1 + 2**22 // len(self.weights)):
+            rows = rng.standard_normal((len(self.weights), min(step, size - start)), np.float32)
+            noise[:, start : start + step] += self.design.sums(np.sqrt(self.weights)[:, None] * rows)
+        return self.solve(noise)
+
+    def _joined(self, nested: Array, rest: Array) -> Array:
+        joined = np.empty((len(self.design), rest.shape[1]))
+        joined[self._tree_at], joined[self._rest_at] = nested, rest
+        return joined
+
+
+class Direct(Solver):
+    """By the Cholesky factor of S."""
+
+    @cached_property
+    def _inverse_factor(self) -> Array:
+        schur = self._rest.toarray() - self._coupling.T @ self._tree.solve(self._coupling.toarray())
+        schur[np.diag_indices(len(schur))] += 1e-12 * self._rest.diagonal()  # what the subtraction may have lost
+        return linalg.lapack.dtrtri(linalg.cholesky(schur, overwrite_a=True, check_finite=False), overwrite_c=True)[0]
+
+    def _solve_rest(self, right: Array) -> Array:
+        return self._inverse_factor @ (self._inverse_factor.T @ right)
+
+    def _root_of_rest(self, draws: int) -> Array:
+        return np.ascontiguousarray(self._inverse_factor)
+
+
+class Iterative(Solver):
+    """By conjugate gradients on S, with its diagonal as preconditioner."""
+
+    @cached_property
+    def _diagonal(self) -> Array:
+        """That of S, if the tree had only its leaves."""
+        pivots = self._tree.pivots[-1]
+        leaves = self._coupling[-len(pivots) :]
+        return np.maximum(self._rest.diagonal() - (leaves * leaves).T @ (1 / pivots), 1e-12 * self._rest.diagonal())
+
+    def _solve_rest(self, right: Array) -> Array:
+        def dots(first: Array, second: Array) -> Array:
+            return np.einsum("ij,ij->j", first, second) + 1e-300
+
+        solved, residual, transposed = np.zeros(right.shape), right.copy(), self._coupling.T
+        direction = residual / self._diagonal[:, None]
+        norm = start = dots(residual, direction)
+        for _ in range(_MOST_STEPS):
+            if (norm <= _TOLERANCE**2 * start + 2e-300).all():
+                break
+            product = self._rest @ direction - transposed @ self._tree.solve(self._coupling @ direction)
+            length = norm / dots(direction, product)
+            solved += length * direction
+            residual -= length * product
+            scaled, before = residual / self._diagonal[:, None], norm
+            norm = dots(residual, scaled)
+            direction = scaled + norm / before * direction
+        return solved
+
+    def _root_of_rest(self, draws: int) -> Array:
+        """The fixed coefficients' part is exact, and the draws are conditional on them. The seed is fixed."""
+        count, columns = len(self.design.fixed), self.fixed_columns[self._rest_at]
+        inverse = np.linalg.inv(np.linalg.cholesky((columns[:count] + columns[:count].T) / 2))
+        exact, drawn = columns @ inverse.T, self.draw(draws, np.random.default_rng(0))[self._rest_at]
+        return np.hstack([exact, (drawn - exact @ (inverse @ drawn[:count])) / np.sqrt(draws)])

@@ -1,0 +1,229 @@
+"""A user's covariates and groups, as named columns of numbers or of labels."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from shrinkwise.common.arrays import Array, ArrayLike, Rows, is_missing, name_of, numbers, refuse
+from shrinkwise.common.errors import InputError
+from shrinkwise.common.labels import GROUP_JOINER, factorise
+from shrinkwise.common.wording import plural
+from shrinkwise.observations.readings import Readings
+from shrinkwise.observations.roles import Column, Frame
+
+MOST_COVARIATES = 1000
+MOST_GROUPS = 50  # factors
+COMBINATION = ":"  # between the names of columns whose combination is a factor
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """A categorical column: its distinct `levels`, and each row's position among them."""
+
+    name: str
+    levels: list[Hashable]
+    codes: Array
+
+    @classmethod
+    def read(cls, values: ArrayLike, name: str, rows: int) -> "Labels":
+        levels, codes = factorise(values, name)
+        return cls(name, levels, _for_rows(codes, values, name, rows))
+
+    @classmethod
+    def combined(cls, columns: Mapping[str, ArrayLike], rows: int, joiner: str = GROUP_JOINER) -> "Labels":
+        """A label for each combination of several columns: their own, as text. Its name joins theirs by `joiner`."""
+        parts = [cls.read(values, name, rows) for name, values in columns.items()]
+        if len(parts) == 1:
+            return parts[0]
+        codes = np.zeros(rows, np.intp)
+        for part in parts:
+            codes = np.unique(codes * len(part.levels) + part.codes, return_inverse=True)[1]
+        member = np.unique(codes, return_index=True)[1]
+        texts = zip(
+            *(np.array(list(map(_as_text, part.levels)), object)[part.codes[member]] for part in parts), strict=True
+        )
+        levels, merged = factorise(list(map(GROUP_JOINER.join, texts)), "")
+        return cls(joiner.join(columns), levels, merged[codes])
+
+    def take(self, rows: Rows) -> "Labels":
+        return Labels(self.name, self.levels, self.codes[rows])
+
+    def positions(self, known: Mapping[Hashable, int]) -> Array:
+        """Each row's position among known levels, or -1. A number and its text count as the same label."""
+        found = [known.get(level, -1) for level in self.levels]
+        if -1 in found:
+            by_text = {str(level): position for level, position in known.items() if level is not None}
+            found = [
+                by_text.get(str(level), -1) if at < 0 else at for level, at in zip(self.levels, found, strict=True)
+            ]
+        return np.array(found, np.intp)[self.codes]
+
+
+@dataclass(frozen=True, eq=False)
+class Covariates:
+    """Columns by name, each an array of numbers or `Labels`."""
+
+    columns: dict[str, Array | Labels]
+
+    @classmethod
+    def read(cls, given: Any, rows: int, wanted: Sequence[str] = ()) -> "Covariates":
+        """From a frame, a mapping of names to columns, one column, or an array of shape (rows, covariates).
+
+        Where all the `wanted` columns are there, any others are passed over.
+        """
+        named = named_columns(given)
+        names = wanted if wanted and set(wanted) <= set(named) else named
+        return cls({name: _column(named[name], name, rows) for name in names})
+
+    def take(self, rows: Rows) -> "Covariates":
+        return Covariates(
+            {name: c.take(rows) if isinstance(c, Labels) else c[rows] for name, c in self.columns.items()}
+        )
+
+    def matched(self, names: list[str]) -> "Covariates":
+        """The columns that a prior was fitted with. Columns without names are matched by their order."""
+        if set(names) <= set(self.columns):
+            return self
+        unnamed = "covariate 1" in self.columns or "covariate 1" in names
+        if unnamed and len(names) == len(self.columns):
+            return Covariates(dict(zip(names, self.columns.values(), strict=True)))
+        absent = ", ".join(f"'{name}'" for name in names if name not in self.columns)
+        raise InputError(f"The prior depends on {absent}. Give the same covariates as when it was fitted.")
+
+    def numeric(self, name: str) -> Array:
+        column = self.columns[name]
+        if isinstance(column, Labels):
+            raise InputError(f"'{name}' held numbers when the prior was fitted, but holds labels here.")
+        return column
+
+    def labels(self, name: str) -> Labels:
+        column = self.columns[name]
+        if isinstance(column, Labels):
+            return column
+        labels = Labels.read(column, name, len(column))
+        return replace(labels, levels=[int(x) if isinstance(x, float) and x.is_integer() else x for x in labels.levels])
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Rows with all that a prior may depend on."""
+
+    readings: Readings
+    covariates: Covariates
+    by: Labels | None = None
+    counts: Array | None = None
+    """How often each row occurs."""
+    nominal: Array | None = None
+    """The precision that sets each row's place on a size trend, where that is not its own. NaN if it is unknown."""
+    fitted: bool = False
+    """Whether the prior was learned from these very rows, so that each one's own part in it must be taken out."""
+
+    def __len__(self) -> int:
+        return len(self.readings)
+
+    def take(self, rows: Array) -> "Table":
+        """The rows at these positions."""
+        if len(rows) == len(self) and (rows[1:] > rows[:-1]).all():
+            return self
+        by = None if self.by is None else self.by.take(rows)
+        counts, nominal = (None if column is None else column[rows] for column in (self.counts, self.nominal))
+        return Table(self.readings.take(rows), self.covariates.take(rows), by, counts, nominal, self.fitted)
+
+    @property
+    def size(self) -> Array:
+        """The log of the precision that sets each row's place on a size trend."""
+        return np.log(self.readings.precision if self.nominal is None else self.nominal)
+
+    @property
+    def total(self) -> float:
+        return len(self) if self.counts is None else float(self.counts.sum())
+
+
+def named_columns(given: Any) -> dict[str, ArrayLike]:
+    """Covariates in any accepted form, split into columns."""
+    if given is None:
+        named = {}
+    elif _is_table(given):
+        frame = Frame.of(given)
+        named = {name: frame[name].values for name in frame.columns}
+    elif (table := np.asarray(given, object if isinstance(given, list | tuple) else None)).ndim == 2:
+        named = {f"covariate {place + 1}": column for place, column in enumerate(table.T[: MOST_COVARIATES + 1])}
+    else:
+        named = {name_of(given, "covariate 1"): _bare(given)}
+    if len(named) > MOST_COVARIATES:
+        raise InputError(f"'covariates' has more than {MOST_COVARIATES:,} columns. Is it transposed?")
+    return named
+
+
+def read_by(given: Any, rows: int) -> Labels | None:
+    """From one column, or several as a list, a mapping or a frame."""
+    if given is None:
+        return None
+    return Labels.combined(_labelled_columns(given, "by"), rows)
+
+
+def read_groups(given: Any, rows: int) -> dict[tuple[str, ...], Labels]:
+    """Each factor, by the names of its columns. A list, a mapping or a frame holds several, and a tuple combines."""
+    if given is None:
+        return {}
+    if _is_table(given):
+        factors = [{name: values} for name, values in named_columns(given).items()]
+    else:
+        each = given if isinstance(given, list) and _holds_columns(given) else [given]
+        factors = [_labelled_columns(factor, f"group {place}") for place, factor in enumerate(each, 1)]
+    if len(factors) > MOST_GROUPS:
+        raise InputError(f"'groups' has more than {MOST_GROUPS} columns. Is it transposed?")
+    return {tuple(columns): Labels.combined(columns, rows, COMBINATION) for columns in factors}
+
+
+def _labelled_columns(given: Any, argument: str) -> dict[str, ArrayLike]:
+    if _is_table(given):
+        return named_columns(given)
+    if isinstance(given, list | tuple) and _holds_columns(given):
+        return {name_of(column, f"{argument}.{place}"): _bare(column) for place, column in enumerate(given, 1)}
+    return {name_of(given, argument): _bare(given)}
+
+
+def _bare(column: ArrayLike) -> ArrayLike:
+    return column.values if isinstance(column, Column) else column
+
+
+def _is_table(given: Any) -> bool:
+    return isinstance(given, Mapping) or hasattr(given, "columns")
+
+
+def _holds_columns(given: Sequence[Any]) -> bool:
+    """Whether a list holds columns, and not one column's labels."""
+    first: Any = given[0] if given else None
+    return _holds_columns(first) if isinstance(first, tuple) else isinstance(first, Column | list) or np.ndim(first) > 0
+
+
+def _as_text(label: Hashable) -> str:
+    """As a file or a database would spell it."""
+    if isinstance(label, bool) or label is None:
+        return "" if label is None else str(label).lower()
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
+
+
+def _column(values: ArrayLike, name: str, rows: int) -> Array | Labels:
+    array = np.atleast_1d(np.asarray(values, object if isinstance(values, list | tuple) else None))
+    if array.dtype.kind in "mM":
+        raise InputError(f"'{name}' holds dates or times. Give it as a number, such as the year.")
+    numeric = array.dtype.kind in "biuf" or all(isinstance(x, int | float | np.number) or is_missing(x) for x in array)
+    if not numeric or str(getattr(values, "dtype", "")) == "category":
+        return Labels.read(values, name, rows)
+    column = numbers(array, name)
+    refuse(np.isinf(column), f"'{name}' is infinite", column, "Is it the log of 0? Give such rows as missing.")
+    return _for_rows(column, values, name, rows)
+
+
+def _for_rows(column: Array, given: ArrayLike, name: str, rows: int) -> Array:
+    if len(column) == rows:
+        return column
+    if len(column) == 1 and np.ndim(given) == 0:
+        return np.broadcast_to(column, rows)
+    raise InputError(
+        f"'{name}' has {plural(len(column), 'row')}, but the observations have {rows:,}. Are they from the same table?"
+    )
