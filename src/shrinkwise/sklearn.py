@@ -155,12 +155,12 @@ class ShrinkageEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return self._means(Estimates(means, se))
 
     def _means(self, levels: Measured) -> Array:
-        family, seen = families.resolve(self.family), np.flatnonzero(levels.readings.precision)
+        family, seen = families.resolve(self.family), np.flatnonzero(levels.likelihoods.precision)
         plain = shrink(levels, family, size_trend=self.size_trend).posterior.moments
         if self.size_trend is not None or family.averages or len(seen) < FEWEST_FOR_TREND:
             return plain[0]
         trended = shrink(levels, family, size_trend=True).posterior.moments
-        share = trend_share(plain[:, seen], trended[:, seen], Cells.of_rows(levels.readings.take(seen)))
+        share = trend_share(plain[:, seen], trended[:, seen], Cells.of_rows(levels.likelihoods.take(seen)))
         return plain[0] + share * (trended[0] - plain[0])
 
 

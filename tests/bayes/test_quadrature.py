@@ -213,8 +213,8 @@ def test_normal_tails_in_conflict_meet_between_prior_and_data():
 
 def test_further_humps_are_found_and_the_search_can_be_extended():
     centres = np.array([-300, -2, 0.5, 7, 4000])
-    humps = sw.Likelihood(lambda t: special.logsumexp(-0.5 * ((t - centres) / 0.05) ** 2))
-    assert sw.update(humps, "flat").mean() == pytest.approx(centres.mean())
+    modes = sw.Likelihood(lambda t: special.logsumexp(-0.5 * ((t - centres) / 0.05) ** 2))
+    assert sw.update(modes, "flat").mean() == pytest.approx(centres.mean())
 
     def needle(t):
         return np.logaddexp(stats.norm.logpdf(t, 0, 100), stats.norm.logpdf(t, 123.456, 1e-3))

@@ -11,10 +11,10 @@ from shrinkwise.common.formats import number_format
 @pytest.fixture
 def films():
     rng = np.random.default_rng(0)
-    crowd = pl.DataFrame({"rating": rng.normal(6, 1, 200).round(1), "votes": rng.integers(50, 5000, 200)})
-    crowd = crowd.with_columns(title=pl.Series([f"Film {row}" for row in range(200)]))
+    survival = pl.DataFrame({"rating": rng.normal(6, 1, 200).round(1), "votes": rng.integers(50, 5000, 200)})
+    survival = survival.with_columns(title=pl.Series([f"Film {row}" for row in range(200)]))
     special = [(9.2, 500_000, "[b]Up[/] \x1b[31m:x:"), (10.0, 30, "Cult favourite")]
-    return pl.concat([crowd, pl.DataFrame(special, crowd.schema, orient="row")]).write_csv().encode()
+    return pl.concat([survival, pl.DataFrame(special, survival.schema, orient="row")]).write_csv().encode()
 
 
 def test_ratings_with_few_votes_are_listed_apart(run, films):

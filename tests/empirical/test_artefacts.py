@@ -99,7 +99,7 @@ def top_queries(rng, scale=1):
 def test_the_default_is_never_far_from_bayes_rule(scenario):
     observations, truth, bayes = scenario(np.random.default_rng(0))
     fit = sw.shrink(observations)
-    inside, precision = covered(fit, truth), observations.readings.precision
+    inside, precision = covered(fit, truth), observations.likelihoods.precision
     assert error(fit.posterior.mean(), truth) < (1.05 + WORST_EXCESS) * error(bayes, truth)
     assert inside.mean() > ALL_ROWS
     assert inside[precision <= np.quantile(precision, 1 / 3)].mean() > SMALL_ROWS
@@ -123,7 +123,7 @@ def test_a_real_trend_keeps_most_of_its_gain():
     none, default, told = (sw.shrink(counts, size_trend=trend) for trend in (False, None, True))
     plain, hedged, full = (error(fit.posterior.mean(), truth) for fit in (none, default, told))
     assert plain - hedged > 0.75 * (plain - full)
-    assert says(default, "'size_trend' takes all of it")
+    assert says(default, "size_trend=True takes it all")
     assert default.check()
 
 
@@ -191,7 +191,7 @@ def test_a_cut_can_be_stated_or_denied(kind):
 
 @pytest.mark.parametrize(("least", "trials", "tolerance"), [(1, 3, 1e-6), (12, 150, 1e-6), (150, 4000, 0.03)])
 def test_the_chance_of_enough_successes_is_beta_binomial(least, trials, tolerance):
-    readings = sw.Proportions(least, trials).readings
-    prior = type(readings.family).from_shapes([[3.0]], [[57.0]])
-    chance = readings.chance_within(prior, np.array([least]), np.array([np.inf]))
+    likelihoods = sw.Proportions(least, trials).likelihoods
+    prior = type(likelihoods.family).from_shapes([[3.0]], [[57.0]])
+    chance = likelihoods.chance_within(prior, np.array([least]), np.array([np.inf]))
     assert chance[0, 0] == pytest.approx(stats.betabinom.sf(least - 1, trials, 3, 57), rel=tolerance)

@@ -15,8 +15,8 @@ def test_the_default_passes_where_one_component_fails(kind):
 def test_a_wrong_shape_fails_overall_and_a_missed_trend_by_size():
     rng = np.random.default_rng(0)
     se = rng.lognormal(0, 0.4, 2000)
-    humps = sw.shrink(sw.Estimates(rng.normal(rng.choice([-3, 3], 2000), se), se), "conjugate").check()
-    assert "does not reproduce the data (all rows" in str(humps)
+    modes = sw.shrink(sw.Estimates(rng.normal(rng.choice([-3, 3], 2000), se), se), "conjugate").check()
+    assert "does not reproduce the data (all rows" in str(modes)
     trend = sw.shrink(sw.Estimates(rng.normal(np.log(se), np.hypot(se, 1)), se), "npmle").check()
     assert trend.bands[0].p_value > 0.01
     assert "(se 0.2" in trend.verdict

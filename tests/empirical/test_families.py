@@ -118,18 +118,18 @@ def test_the_solver_reaches_what_em_converges_to():
 
 @every_kind
 def test_tallies_of_parts_merge_into_that_of_the_whole(kind):
-    readings = observed(kind, made_up(kind, 5000)).readings
-    binning = Binning.plan(readings, None, None, pivot=0, coarseness=1)
-    whole = binning.tally(readings, None, None)
-    merged = Tally.merge([binning.tally(readings.take(slice(start, None, 3)), None, None) for start in range(3)])
+    likelihoods = observed(kind, made_up(kind, 5000)).likelihoods
+    binning = Binning.plan(likelihoods, None, None, pivot=0, coarseness=1)
+    whole = binning.tally(likelihoods, None, None)
+    merged = Tally.merge([binning.tally(likelihoods.take(slice(start, None, 3)), None, None) for start in range(3)])
     for name in ("keys", "counts", "raw", "squares"):
         np.testing.assert_allclose(getattr(merged, name), getattr(whole, name), atol=1e-9)
 
 
 @every_kind
 def test_the_mixture_gradient_and_hessian_match_differences(kind):
-    cells = Cells.of_rows(observed(kind, made_up(kind, 50)).readings)
-    problem, layout = Problem.of(cells, Sizes.of(cells.placement.size, None)), Layout(3, Trend(2, 2))
+    cells = Cells.of_rows(observed(kind, made_up(kind, 50)).likelihoods)
+    problem, layout = Problem.of(cells, Sizes.of(cells.predictor.size, None)), Layout(3, Trend(2, 2))
     point, steps = np.random.default_rng(0).normal(0, 0.3, len(layout)), 1e-5 * np.eye(len(layout))
     value, gradient, hessian = problem.evaluate(layout, point)
     up, down = ([problem.evaluate(layout, point + sign * step) for step in steps] for sign in (1, -1))
@@ -137,15 +137,15 @@ def test_the_mixture_gradient_and_hessian_match_differences(kind):
         np.testing.assert_allclose(
             exact, [(a[order] - b[order]) / 2e-5 for a, b in zip(up, down, strict=True)], atol=2e-3
         )
-    assert value == pytest.approx(problem.log_likelihood(problem.ensemble(layout.unpack(point[None]), np.ones(1))))
+    assert value == pytest.approx(problem.log_likelihood(problem.mixing(layout.unpack(point[None]), np.ones(1))))
 
 
 def test_an_ensemble_averages_its_members_posteriors():
     fit = sw.shrink(observations := sw.Estimates([28, 8, -3, 7, -1, 1, 18, 12], 10))
-    ensemble, x = fit.prior.pooled.ensemble, observations.value
-    expected, guard = 0, len(ensemble) - 1
-    for end, length in zip(np.cumsum(ensemble.members), ensemble.members, strict=True):
-        member = ensemble.take(np.array([*range(end - length, end), guard]))
+    mixing, x = fit.prior.pooled.mixing, observations.value
+    expected, outlier_component = 0, len(mixing) - 1
+    for end, length in zip(np.cumsum(mixing.hyperdraws), mixing.hyperdraws, strict=True):
+        member = mixing.take(np.array([*range(end - length, end), outlier_component]))
         chance = member.weights[:-1].sum() / (1 - member.weights[-1])
         member = replace(member, weights=np.append(member.weights[:-1] / chance, member.weights[-1]))
         mean, variance = member.location[:, None], member.variance[:, None]

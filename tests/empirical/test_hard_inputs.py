@@ -109,8 +109,8 @@ def test_equal_values(family):
 )
 def test_a_few_rows_are_hardly_shrunk(make, rows):
     observations = make(rows)
-    fit, readings = sw.shrink(observations), observations.readings
-    noise = np.sqrt(readings.family.slope(readings.raw) / readings.precision)
+    fit, likelihoods = sw.shrink(observations), observations.likelihoods
+    noise = np.sqrt(likelihoods.family.variance_function(likelihoods.raw) / likelihoods.precision)
     assert (np.abs(fit.posterior.mean() - observations.raw) < 0.1 * noise).all()
     assert fit.posterior.sd() == pytest.approx(noise, rel=0.06)
     assert says(fit, "Too few rows")

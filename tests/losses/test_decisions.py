@@ -87,8 +87,8 @@ def test_no_point_of_a_fine_grid_beats_the_action(case):
 
 def test_the_coarser_scan_of_a_large_table_finds_the_best_of_two_humps():
     rng, units = np.random.default_rng(0), 1400
-    humps = [stats.norm(rng.normal(0, 3, units), np.exp(rng.normal(-0.7, 0.8, units))) for _ in range(2)]
-    post, loss = sw.update(sw.Estimates(rng.normal(0, 2, units), 4), sw.priors.Mixture(humps)), ZeroOne(2.5)
+    modes = [stats.norm(rng.normal(0, 3, units), np.exp(rng.normal(-0.7, 0.8, units))) for _ in range(2)]
+    post, loss = sw.update(sw.Estimates(rng.normal(0, 2, units), 4), sw.priors.Mixture(modes)), ZeroOne(2.5)
     grid = post.mean() + post.sd() * np.linspace(-3.5, 3.5, 301)[:, None]
     assert (post.expected_loss(post.decide(loss), loss) <= post.expected_loss(grid, loss).min(axis=0) + 1e-8).all()
 

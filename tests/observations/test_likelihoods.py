@@ -21,22 +21,24 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_marginal_and_update(name):
     observations, likelihood, tolerance = CASES[name]
-    readings = observations.readings
-    prior = readings.family.from_link(np.array([[0.2]]), np.array([[0.6]]))
+    likelihoods = observations.likelihoods
+    prior = likelihoods.family.from_link(np.array([[0.2]]), np.array([[0.6]]))
     t = prior.unlink(np.linspace(-12, 12, 4001)[:, None])
-    joint = likelihood(t) * prior.pdf(t) * prior.slope(t) * 24 / 4000
-    marginal = np.exp(readings.log_marginal(prior)[0] + readings.log_constant())
+    joint = likelihood(t) * prior.pdf(t) * prior.variance_function(t) * 24 / 4000
+    marginal = np.exp(likelihoods.log_marginal(prior)[0] + likelihoods.log_constant())
     np.testing.assert_allclose(marginal, joint.sum(axis=0), rtol=tolerance)
-    mean = readings.posterior(np.ones((1, 1)), prior).moments()[0]
+    mean = likelihoods.posterior(np.ones((1, 1)), prior).moments()[0]
     np.testing.assert_allclose(mean, (t * joint).sum(axis=0) / joint.sum(axis=0), atol=tolerance)
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_derivatives_match_differences(name):
-    readings, step = CASES[name][0].readings, 1e-3
+    likelihoods, step = CASES[name][0].likelihoods, 1e-3
 
     def f(i, j):
-        return readings.log_marginal(readings.family.from_link(np.array([[0.2 + i * step]]), np.exp([[j * step - 1]])))
+        return likelihoods.log_marginal(
+            likelihoods.family.from_link(np.array([[0.2 + i * step]]), np.exp([[j * step - 1]]))
+        )
 
     expected = [
         f(0, 0),
@@ -46,4 +48,4 @@ def test_derivatives_match_differences(name):
         (f(1, 1) - f(1, -1) - f(-1, 1) + f(-1, -1)) / (4 * step**2),
         (f(0, 1) - 2 * f(0, 0) + f(0, -1)) / step**2,
     ]
-    np.testing.assert_allclose(readings.derivatives(np.array([[0.2]]), np.exp([[-1.0]])), expected, atol=1e-4)
+    np.testing.assert_allclose(likelihoods.derivatives(np.array([[0.2]]), np.exp([[-1.0]])), expected, atol=1e-4)

@@ -58,8 +58,8 @@ def test_the_curves_are_the_normal_densities(fit):
 
 def test_the_check_shows_a_wrong_model():
     rng = np.random.default_rng(0)
-    humps = sw.Estimates(rng.choice([-3, 3], 500) + rng.normal(size=500), 1)
-    wrong, right = (drawn(sw.shrink(humps, family), "check") for family in ("conjugate", "npmle"))
+    modes = sw.Estimates(rng.choice([-3, 3], 500) + rng.normal(size=500), 1)
+    wrong, right = (drawn(sw.shrink(modes, family), "check") for family in ("conjugate", "npmle"))
     assert np.abs(line(wrong, "all rows")[1]).max() > 4 > np.abs(line(right, "all rows")[1]).max()
     assert wrong.get_title("left").endswith("failed")
 

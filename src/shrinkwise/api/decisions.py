@@ -43,12 +43,12 @@ class Decisions(ABC):
         """Each row's weighted rating, and the votes that it adds, stacked."""
         ratings = self.observations
         assert isinstance(ratings, Ratings)
-        found, votes = np.empty((2, len(ratings))), ratings.size_at(ratings.readings.precision)
+        found, votes = np.empty((2, len(ratings))), ratings.size_at(ratings.likelihoods.precision)
         for rows, model, part in self.prior.split(self.rows):
             score = model.score_for(part)
             score = score if ratings.prior_votes is None else Score(score.centre, ratings.prior_votes)
-            added = score.added(part.readings.raw, lower_is_better=lower_is_better)
-            found[:, rows] = score(part.readings.raw, votes[rows], added), added
+            added = score.added(part.likelihoods.raw, lower_is_better=lower_is_better)
+            found[:, rows] = score(part.likelihoods.raw, votes[rows], added), added
         return found
 
     def chance_above(self, threshold: ArrayLike) -> Array:
@@ -74,10 +74,10 @@ class Decisions(ABC):
         """Ratios are ranked by their logs, and ratings under the prior that gives their score."""
         if isinstance(ratings := self.observations, Ratings):
             score, added = self._weighted_ratings(lower_is_better)
-            precision = np.maximum(ratings.readings.precision + ratings.precision_at(added), 1e-100)
-            variance = 1 / precision + (self.prior.rounding * ratings.readings.precision / precision) ** 2 / 12
+            precision = np.maximum(ratings.likelihoods.precision + ratings.precision_at(added), 1e-100)
+            variance = 1 / precision + (self.prior.rounding * ratings.likelihoods.precision / precision) ** 2 / 12
             return StoredMixture(Mixture.single(Normals(score[None], variance[None])))
-        if not self.prior.like.scale.log:
+        if not self.prior.schema.scale.log:
             return self.posterior
-        logs = self.prior.like.replaced(scale=Scale())
-        return replace(self.prior, like=logs).posterior(self.rows)
+        logs = self.prior.schema.replaced(scale=Scale())
+        return replace(self.prior, schema=logs).posterior(self.rows)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from shrinkwise.api.saving import save
 from shrinkwise.common.arrays import check_level
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.files import PathLike
@@ -18,7 +19,7 @@ from shrinkwise.selection.signs import Spikes
 if TYPE_CHECKING:
     import polars as pl
 
-    from shrinkwise.tables.sql.statement import Statement
+    from shrinkwise.sql.statement import Statement
 
 
 class Deployment:
@@ -33,11 +34,11 @@ class Deployment:
     def inference(self) -> Inference | None:
         """A fit without effects has it worked out only when it is asked for."""
         prior, table = self.prior, self.spikes.fitted
-        if prior.inference or table is None or prior.like.seen:
+        if prior.inference or table is None or prior.schema.seen:
             return prior.inference
         table = table.take(informative_rows(table))
         with single_blas_thread():
-            return Learner(resolve(prior.family), prior.like, False).effects(table, prior.pooled.sizes).inference
+            return Learner(resolve(prior.family), prior.schema, False).effects(table, prior.pooled.sizes).inference
 
     def summary(self, level: float = 0.95) -> "pl.DataFrame":
         """The centre, the spreads and every effect, on the link scale: term, level, estimate, sd, low and high."""
@@ -54,9 +55,7 @@ class Deployment:
 
         With it go the spike priors behind `signs`: for the usual null of estimates, and for any that was asked about.
         """
-        from shrinkwise.api.saving import save
-
-        if self.spikes.fitted is not None and self.prior.like.kind == "estimates":
+        if self.spikes.fitted is not None and self.prior.schema.kind == "estimates":
             self.spikes.at(self.prior, 0.0)
         save(replace(self.prior, inference=self.inference), self.findings, list(self.spikes.known.values()), path)
 
@@ -81,7 +80,7 @@ class Deployment:
 
         >>> f"SELECT *, {fit.to_sql(successes='hits', trials='at_bats')} AS shrunk FROM batting"
         """
-        from shrinkwise.tables.sql.statement import statement
+        from shrinkwise.sql.statement import statement
 
         return statement(
             self.prior, self.predict, columns, by=by, covariates=covariates or {}, dialect=dialect, score=score

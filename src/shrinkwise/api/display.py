@@ -1,24 +1,39 @@
 """Showing a fit: plots, the report, and its card in a notebook. Matplotlib and Jinja are loaded on first use."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, cast
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from shrinkwise.common.arrays import ArrayLike, check_level
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.files import PathLike
+from shrinkwise.common.labels import GROUP_JOINER
 from shrinkwise.common.wording import plural
+from shrinkwise.empirical.prior import Prior
+from shrinkwise.observations.conditions import Table
+from shrinkwise.observations.measured import Measured
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from shrinkwise.api.fit import Fit
     from shrinkwise.report.view import View
 
 
-class Display:
+class Display(ABC):
     """The part of `Fit` that draws."""
+
+    prior: Prior
+    observations: Measured
+    rows: Table
+    posterior: Any
+    scores: Callable[..., Any]
+    check: Callable[[], Any]
+
+    @property
+    @abstractmethod
+    def notes(self) -> list[str]: ...
 
     def plot(
         self,
@@ -60,13 +75,13 @@ class Display:
         """
         from shrinkwise.report.fit_page import fit_page
 
-        fit, view = cast("Fit", self), self._view(labels, level, lower_is_better, size_name)
-        fit_page(view, title, command or _call(view), fit.notes if notes is None else notes).write(path)
+        view = self._view(labels, level, lower_is_better, size_name)
+        fit_page(view, title, command or _call(view), self.notes if notes is None else notes).write(path)
 
     def _repr_html_(self) -> str:
         from shrinkwise.report.fit_tables import fit_card
 
-        return fit_card(self._view(), cast("Fit", self).notes)
+        return fit_card(self._view(), self.notes)
 
     def _view(
         self,
@@ -77,15 +92,20 @@ class Display:
     ) -> "View":
         from shrinkwise.report.view import View
 
-        fit = cast("Fit", self)
-        observed = fit.observations
+        observed = self.observations
         labels = getattr(observed, "items", None) if labels is None else labels
         if labels is not None and (labels := np.asarray(labels, object)).shape != (len(observed),):
             rows = plural(len(observed), "row")
             raise InputError(f"'labels' has shape {labels.shape}, but should be a column that names the fit's {rows}.")
         shown = labels, check_level(level), lower_is_better, size_name or observed.size_name
         return View(
-            fit.prior, observed, fit.rows, fit.posterior, fit.scores(lower_is_better=lower_is_better), *shown, fit.check
+            self.prior,
+            observed,
+            self.rows,
+            self.posterior,
+            self.scores(lower_is_better=lower_is_better),
+            *shown,
+            self.check,
         )
 
 
@@ -100,8 +120,10 @@ def _call(view: "View") -> str:
         else f"{observed.kind.title()}({', '.join(data)})"
     )
     given = {
-        "covariates": f"frame[{list(prior.covariates)!r}]" if prior.covariates else None,
-        "by": None if prior.by is None else f"frame[{prior.by!r}]",
+        "data": "frame" if prior.covariates or prior.groups or prior.by else None,
+        "covariates": repr(list(prior.covariates)) if prior.covariates else None,
+        "groups": repr([names if len(names) > 1 else names[0] for names in prior.groups]) if prior.groups else None,
+        "by": None if prior.by is None else repr(prior.by.split(GROUP_JOINER)),
         "frequencies": None if view.rows.counts is None else "frequencies",
     }
     more = "".join(f", {name}={text}" for name, text in given.items() if text)

@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from shrinkwise.api import saving
 from shrinkwise.api.decisions import Decisions
 from shrinkwise.api.deployment import Deployment
 from shrinkwise.api.display import Display
+from shrinkwise.api.partitions import Partitioned
 from shrinkwise.common.arrays import Array, numbers
 from shrinkwise.common.errors import InputError
+from shrinkwise.common.files import PathLike
 from shrinkwise.common.wording import plural
 from shrinkwise.distributions.mixture_posterior import MixturePosterior
 from shrinkwise.empirical.check import Check, check
@@ -22,7 +25,6 @@ from shrinkwise.observations.conditions import Table
 from shrinkwise.observations.measured import Measured
 from shrinkwise.observations.roles import Frame, Roles
 from shrinkwise.selection.signs import Spikes
-from shrinkwise.tables.partitions.description import Partitioned
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,7 +45,9 @@ class Fit(Decisions, Deployment, Display):
         """A prior alone, ready for new rows."""
         groups: Any = {name: [] for names in prior.groups for name in names} or None
         conditions = prior.conditions({name: [] for name in prior.covariates}, groups, None, 0)
-        return Fit(prior, prior.like, Table(prior.like.readings, *conditions), tuple(findings), spikes or Spikes())
+        return Fit(
+            prior, prior.schema, Table(prior.schema.likelihoods, *conditions), tuple(findings), spikes or Spikes()
+        )
 
     @cached_property
     def posterior(self) -> MixturePosterior:
@@ -54,10 +58,10 @@ class Fit(Decisions, Deployment, Display):
         """The sum, over the rows that have data and noise, of the log marginal under the prior."""
         total = 0.0
         for _, model, part in self.prior.split(self.rows):
-            part = part.take(np.flatnonzero((part.readings.precision > 0) & ~model.is_exact(part.readings)))
-            terms = model.rows(part, self.prior.like.scale).log_marginal()
+            part = part.take(np.flatnonzero((part.likelihoods.precision > 0) & ~model.is_exact(part.likelihoods)))
+            terms = model.rows(part, self.prior.schema.scale).log_marginal()
             if self.observations.seen:
-                terms -= log_chance_seen(model.ensemble, model.sizes, part.readings, self.observations.seen)
+                terms -= log_chance_seen(model.mixing, model.sizes, part.likelihoods, self.observations.seen)
             total += terms.sum() if part.counts is None else terms @ part.counts
         return float(total)
 
@@ -78,18 +82,18 @@ class Fit(Decisions, Deployment, Display):
 
         With `data`, covariates and groups are looked for there under the names that they were fitted with.
         """
-        options, like = {"covariates": covariates, "groups": groups, "by": by}, self.prior.like
+        options, schema = {"covariates": covariates, "groups": groups, "by": by}, self.prior.schema
         if (partitioned := Partitioned.of(observations, data)) is not None:
-            from shrinkwise.api.partitioned.fit import PartitionedFit
+            from shrinkwise.partitioned.fit import PartitionedFit
 
             return PartitionedFit.applied(self.prior, partitioned, options)
         if data is not None:
             fitted = self.prior.options_in(Frame.of(data))
             options = {name: fitted[name] if given is None else given for name, given in options.items()}
         observations, options = looked_up(observations, data, options)
-        if observations.kind != like.kind:
-            raise InputError(f"The prior is for {like.kind}, but these rows are {observations.kind}.")
-        observations = observations.conformed(like)
+        if observations.kind != schema.kind:
+            raise InputError(f"The prior is for {schema.kind}, but these rows are {observations.kind}.")
+        observations = observations.conformed(schema)
         conditions = self.prior.conditions(**options, rows=len(observations))
         return Fit(self.prior, *self.prior.rows(observations, *conditions), spikes=self.spikes, data=data)
 
@@ -108,7 +112,7 @@ class Fit(Decisions, Deployment, Display):
         """
         frame, prior = Frame.of(frame), self.prior
         options = {name: frame.select(given) for name, given in prior.options_in(frame).items()}
-        name = prior.columns.get(prior.like.columns[1], "")
+        name = prior.columns.get(prior.schema.columns[1], "")
         size = numbers(frame[name], name) if name in frame.columns else np.full(1, np.nan)
         table = prior.blank(np.where(size > 0, size, np.nan), *prior.conditions(**options, rows=len(frame)), len(frame))
         posterior = prior.posterior(table)
@@ -124,7 +128,7 @@ class Fit(Decisions, Deployment, Display):
 
         `frame` is by default the `data` that the rows came from.
         """
-        from shrinkwise.tables.results import result_columns, with_results
+        from shrinkwise.io.results import result_columns, with_results
 
         results = result_columns(
             self.posterior,
@@ -133,14 +137,16 @@ class Fit(Decisions, Deployment, Display):
             self.row_notes,
             level=level,
             lower_is_better=lower_is_better,
-            log=self.prior.like.scale.log,
+            log=self.prior.schema.scale.log,
         )
         if frame is None and not isinstance(self.data, Mapping | None) and len(self.data) == len(self.rows):
             frame = self.data
         return with_results(frame, self.observations, self.rows, results)
 
     def __repr__(self) -> str:
-        title = f"Fit of {plural(len(self.observations), 'row')} of {self.prior.like.kind}, family {self.prior.family}"
+        title = (
+            f"Fit of {plural(len(self.observations), 'row')} of {self.prior.schema.kind}, family {self.prior.family}"
+        )
         return "\n".join([title, f"Prior: {self.prior}", *(f"- {note}" for note in self.notes)])
 
 
@@ -158,3 +164,8 @@ def looked_up(observations: Any, data: Any, options: dict[str, Any]) -> tuple[Me
             "Say what the numbers are, as in shrink(Proportions(successes, trials))."
         )
     return observations, options
+
+
+def load(path: PathLike) -> Fit:
+    """The prior that `Fit.save` wrote, as a fit with no rows: use its `predict`, `apply`, `prior` or `to_sql`."""
+    return Fit.without_rows(*saving.read(path))

@@ -10,10 +10,10 @@ from shrinkwise.api.fit import Fit
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.labels import rows_by_code
-from shrinkwise.empirical.lindsey import FEWEST_ROWS
-from shrinkwise.empirical.local_fdr import local_fdr
-from shrinkwise.empirical.robbins import robbins
-from shrinkwise.empirical.tweedie import tweedie
+from shrinkwise.marginal.lindsey import FEWEST_ROWS
+from shrinkwise.marginal.local_fdr import local_fdr
+from shrinkwise.marginal.robbins import robbins
+from shrinkwise.marginal.tweedie import tweedie
 from shrinkwise.observations.counts import Counts
 from shrinkwise.observations.estimates import Estimates
 
@@ -34,7 +34,7 @@ def local_fdr_of(fit: Fit, null: Literal["theoretical", "empirical"]) -> tuple[A
 def tweedie_of(fit: Fit) -> tuple[Array, Array]:
     """Each row's estimate and its sd, in the units of the values. Student's t is first made normal."""
     z = _z_values(fit, "Tweedie's formula")
-    if fit.prior.like.scale.log:
+    if fit.prior.schema.scale.log:
         raise InputError("Tweedie's formula needs plain values or z-values, not ratios.")
     estimate, sd = np.full((2, len(z)), np.nan)
     for _, rows in _groups(fit, z):
@@ -55,7 +55,7 @@ def robbins_of(fit: Fit, *, smooth: bool) -> Array:
         )
     estimate, frequencies = np.full(len(counts), np.nan), fit.rows.counts
     for _, rows in _groups(fit, counts.raw, fewest=1):
-        exposure = _common(counts.readings.precision[rows], "Robbins' formula needs one exposure for all rows.")
+        exposure = _common(counts.likelihoods.precision[rows], "Robbins' formula needs one exposure for all rows.")
         found = robbins(
             counts.events[rows], frequencies=None if frequencies is None else frequencies[rows], smooth=smooth
         )
@@ -69,7 +69,9 @@ def _z_values(fit: Fit, method: str) -> Array:
     if fit.rows.counts is not None:
         raise InputError(f"{method} needs one row a unit, without frequencies.")
     z = np.where(
-        estimates.readings.precision > 0, estimates.readings.raw * np.sqrt(estimates.readings.precision), np.nan
+        estimates.likelihoods.precision > 0,
+        estimates.likelihoods.raw * np.sqrt(estimates.likelihoods.precision),
+        np.nan,
     )
     if estimates.df is None:
         return z

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from shrinkwise.api.fit import Fit
-from shrinkwise.api.schema import from_plain, from_version_1, to_plain
+from shrinkwise.api.prior_format import from_plain, from_version_1, to_plain
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.files import PathLike, whole_file
 from shrinkwise.empirical.prior import Prior
@@ -26,13 +25,13 @@ def save(prior: Prior, notes: Sequence[str], spikes: list[SpikePrior], path: Pat
         draft.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
 
-def load(path: PathLike) -> Fit:
-    """The prior that `Fit.save` wrote, as a fit with no rows: use its `predict`, `apply`, `prior` or `to_sql`."""
+def read(path: PathLike) -> tuple[Prior, list[str], Spikes]:
+    """What `save` was given, from a file of any version so far."""
     version, content = _content(path)
     try:
         content = from_version_1(content) if version < 2 else content
         prior, spikes = from_plain(content)
-        return Fit.without_rows(prior, content["notes"], Spikes(known={each.null: each for each in spikes}))
+        return prior, list(content["notes"]), Spikes(known={each.null: each for each in spikes})
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise _damaged(path, f"a part is missing or malformed ({error})") from error
 

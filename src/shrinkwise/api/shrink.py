@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkwise import families
 from shrinkwise.api.fit import Fit, looked_up
+from shrinkwise.api.partitions import Partitioned
 from shrinkwise.common.arrays import Array, ArrayLike, columns, name_of, refuse
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.threads import single_blas_thread
@@ -23,7 +24,6 @@ from shrinkwise.observations.measured import Measured
 from shrinkwise.observations.proportions import Proportions
 from shrinkwise.observations.roles import Roles
 from shrinkwise.selection.signs import Spikes
-from shrinkwise.tables.partitions.description import Partitioned
 
 
 def shrink(
@@ -56,7 +56,7 @@ def shrink(
     """
     options = {"covariates": covariates, "groups": groups, "by": by, "frequencies": frequencies}
     if (partitioned := Partitioned.of(observations, data)) is not None:
-        from shrinkwise.api.partitioned.fit import PartitionedFit
+        from shrinkwise.partitioned.fit import PartitionedFit
 
         return PartitionedFit.learned(partitioned, options, family=family, size_trend=size_trend, moderate=moderate)
     names = observations.named if isinstance(observations, Roles) else {}
@@ -86,11 +86,11 @@ def shrink(
         notes += proportion_doubts(observations)
     family = family.suited(observations, covariates=bool(conditions.columns))
     with single_blas_thread():
-        given = Table(observations.readings, conditions, labels, counts)
+        given = Table(observations.likelihoods, conditions, labels, counts)
         if family.averages and (cut := _cut(family, observations, given)):
             observations = observations.replaced(within=(cut, None), seen=(cut, np.inf))
             notes.append(cut_note(observations))
-        rounding = rounding_step(given.take(informative_rows(given)).readings) if family.averages else 0.0
+        rounding = rounding_step(given.take(informative_rows(given)).likelihoods) if family.averages else 0.0
         # A user who vouches for the sizes vouches for standard errors that come without degrees of freedom.
         follow = family.averages and (not size_trend or getattr(observations, "df", None) is not None)
         moderation = Moderation.learn(observations, labels, counts, follow_values=follow) if moderate else None

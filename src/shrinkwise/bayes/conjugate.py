@@ -15,44 +15,49 @@ from shrinkwise.distributions.mixture import Mixture
 from shrinkwise.distributions.mixture_posterior import MixturePosterior
 from shrinkwise.distributions.normals import LogNormals, Normals
 from shrinkwise.distributions.paretos import Paretos
-from shrinkwise.observations.counts import PoissonReadings
+from shrinkwise.observations.counts import PoissonLikelihoods
 from shrinkwise.observations.estimates import Estimates
-from shrinkwise.observations.maxima import Maxima, UniformReadings
+from shrinkwise.observations.maxima import Maxima, UniformLikelihoods
 from shrinkwise.observations.measured import Measured, Scale
-from shrinkwise.observations.normal_noise import NormalReadings
-from shrinkwise.observations.proportions import BinomialReadings
-from shrinkwise.observations.readings import Readings
+from shrinkwise.observations.normal_noise import NormalLikelihoods
+from shrinkwise.observations.proportions import BinomialLikelihoods
+from shrinkwise.observations.row_likelihoods import Likelihoods
 
-_CONJUGATE = (NormalReadings, BinomialReadings, PoissonReadings, UniformReadings)  # and none of their subclasses
+_CONJUGATE = (
+    NormalLikelihoods,
+    BinomialLikelihoods,
+    PoissonLikelihoods,
+    UniformLikelihoods,
+)  # and none of their subclasses
 _BLOCK = 2**14  # units whose means are computed at once; too little work for threads to repay
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ConjugatePosterior(MixturePosterior):
-    """The `prior` is on the scale of the `readings`, and has one unit or as many as they have."""
+    """The `prior` is on the scale of the `likelihoods`, and has one unit or as many as they have."""
 
-    readings: Readings | UniformReadings
+    likelihoods: Likelihoods | UniformLikelihoods
     prior: Mixture
     scale: Scale
     unit_precision: float | None
     """The precision of a trial, a vote or a unit of exposure. None where each row's estimate is the unit."""
 
     def __len__(self) -> int:
-        return len(self.readings)
+        return len(self.likelihoods)
 
     @property
     def width(self) -> int:
         return len(self.prior.weights)
 
     def take(self, rows: Rows) -> "ConjugatePosterior":
-        return replace(self, readings=self.readings.take(rows), prior=self._prior(rows))
+        return replace(self, likelihoods=self.likelihoods.take(rows), prior=self._prior(rows))
 
     def updated(self, rows: Rows) -> Mixture:
         """The mixture on the scale of the readings."""
-        readings, prior = self.readings.take(rows), self._prior(rows)
+        likelihoods, prior = self.likelihoods.take(rows), self._prior(rows)
         if self.width == 1:
-            return Mixture.single(readings.update(prior.components))
-        return readings.posterior(prior.weights, prior.components)
+            return Mixture.single(likelihoods.update(prior.components))
+        return likelihoods.posterior(prior.weights, prior.components)
 
     def mixture(self, rows: Rows) -> Mixture:
         updated = self.updated(rows)
@@ -60,7 +65,7 @@ class ConjugatePosterior(MixturePosterior):
 
     def mean(self) -> Array:
         """Under one normal, beta or gamma it is the mean of the prior's centre and the data's, by their precisions."""
-        parts, raw, precision = self.prior.components, self.readings.raw, self.readings.precision
+        parts, raw, precision = self.prior.components, self.likelihoods.raw, self.likelihoods.precision
         if self.width > 1 or self.scale != Scale() or isinstance(parts, Paretos) or not parts.dispersion.all():
             return super().mean()
         weight, pull = (np.broadcast_to(self._prior_precision * each, len(self)) for each in (1, parts.centre[0]))
@@ -73,12 +78,14 @@ class ConjugatePosterior(MixturePosterior):
     def prior_weight(self) -> Array:
         """How many trials, votes or draws, how much exposure, or how many such estimates the prior is worth."""
         with np.errstate(divide="ignore"):
-            return np.broadcast_to(self._prior_precision, len(self)) / (self.unit_precision or self.readings.precision)
+            return np.broadcast_to(self._prior_precision, len(self)) / (
+                self.unit_precision or self.likelihoods.precision
+            )
 
     @property
     def prior_share(self) -> Array:
         """The prior's share of the weight. The posterior mean lies that far from the data's estimate to the prior's."""
-        return 1 / (1 + self.readings.precision / self._prior_precision)
+        return 1 / (1 + self.likelihoods.precision / self._prior_precision)
 
     @cached_property
     def _prior_precision(self) -> Array:
@@ -93,7 +100,7 @@ class ConjugatePosterior(MixturePosterior):
 
 def is_conjugate(observations: Measured | Maxima) -> bool:
     """Whether these observations have conjugate priors at all."""
-    return type(observations.readings) in _CONJUGATE
+    return type(observations.likelihoods) in _CONJUGATE
 
 
 def scale_of(observations: Measured | Maxima) -> Scale:
@@ -104,14 +111,14 @@ def conjugate_update(observations: Measured | Maxima, prior: MixturePosterior) -
     """None unless the prior's components are conjugate to the noise."""
     if not is_conjugate(observations):
         return None
-    readings, scale, family = observations.readings, scale_of(observations), observations.readings.family
+    likelihoods, scale, family = observations.likelihoods, scale_of(observations), observations.likelihoods.family
     mixture = _on_noise_scale(prior, scale)
     if mixture is None or (type(mixture.components), mixture.components.support) != (type(family), family.support):
         return None
     unit = observations.precision_at(np.ones(1)).item() if isinstance(observations, Measured) else 1.0
-    if len(readings) == 1 and len(prior) != 1:
-        readings = readings.take(np.zeros(len(prior), int))
-    return ConjugatePosterior(readings, mixture, scale, None if isinstance(observations, Estimates) else unit)
+    if len(likelihoods) == 1 and len(prior) != 1:
+        likelihoods = likelihoods.take(np.zeros(len(prior), int))
+    return ConjugatePosterior(likelihoods, mixture, scale, None if isinstance(observations, Estimates) else unit)
 
 
 def _on_noise_scale(prior: MixturePosterior, scale: Scale) -> Mixture | None:

@@ -13,9 +13,9 @@ from shrinkwise.common.arrays import Array, ArrayLike, numbers
 from shrinkwise.common.elementwise import Elementwise
 from shrinkwise.common.errors import InputError
 from shrinkwise.distributions import mixture as mixtures
-from shrinkwise.distributions.humps import check_support, wide_search
 from shrinkwise.distributions.kernel import Kernel
 from shrinkwise.distributions.mixture_posterior import MixturePosterior
+from shrinkwise.distributions.modes import check_support, wide_search
 from shrinkwise.distributions.normals import LogNormals
 from shrinkwise.distributions.posterior import Posterior
 

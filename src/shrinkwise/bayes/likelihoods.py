@@ -9,10 +9,10 @@ from shrinkwise.bayes.general_priors import function_kernel
 from shrinkwise.common.arrays import Array
 from shrinkwise.distributions.kernel import Kernel
 from shrinkwise.observations.likelihood import Likelihood
-from shrinkwise.observations.maxima import Maxima, UniformReadings
+from shrinkwise.observations.maxima import Maxima, UniformLikelihoods
 from shrinkwise.observations.measured import Measured
-from shrinkwise.observations.normal_noise import StudentReadings
-from shrinkwise.observations.readings import Readings
+from shrinkwise.observations.normal_noise import StudentLikelihoods
+from shrinkwise.observations.row_likelihoods import Likelihoods
 
 _SCORES = np.array([-12, -4, -1.5, 0, 1.5, 4, 12])[:, None]  # standard errors from the raw estimate
 
@@ -22,31 +22,31 @@ def likelihood_kernel(observations: Measured | Maxima | Likelihood) -> Kernel:
         support = observations.interval or (-np.inf, np.inf)
         return function_kernel(observations.log_likelihood, "log_likelihood", support, observations.search)
     if isinstance(observations, Maxima):
-        return _of_maxima(observations.readings)
-    readings, scale = observations.readings, observations.scale
+        return _of_maxima(observations.likelihoods)
+    likelihoods, scale = observations.likelihoods, observations.scale
 
     def log_likelihood(t: Array, units: Array) -> Array:
-        return _log_likelihood(readings.take(units), t)
+        return _log_likelihood(likelihoods.take(units), t)
 
     with np.errstate(all="ignore"):
-        centre, variance = readings.linked()
-        marks = readings.family.unlink(centre + _SCORES * np.sqrt(variance))
+        centre, variance = likelihoods.linked()
+        marks = likelihoods.family.unlink(centre + _SCORES * np.sqrt(variance))
         if scale.log:
             return Kernel.of(lambda t, units: log_likelihood(np.log(t), units), 0, np.inf, np.exp(marks))
-    support = scale.bounds or readings.family.support
+    support = scale.bounds or likelihoods.family.support
     return Kernel.of(log_likelihood, *support, marks)
 
 
-def _log_likelihood(readings: Readings, t: Array) -> Array:
+def _log_likelihood(likelihoods: Likelihoods, t: Array) -> Array:
     """The marginal under a point mass at t, except that Student's t need not be approximated here."""
-    if isinstance(readings, StudentReadings):
-        df = np.minimum(readings.df, 1e300)
-        return -(df + 1) / 2 * np.log1p((readings.raw - t) ** 2 * readings.precision / df)
-    return readings.log_marginal(replace(readings.family, centre=t, dispersion=np.zeros(())))
+    if isinstance(likelihoods, StudentLikelihoods):
+        df = np.minimum(likelihoods.df, 1e300)
+        return -(df + 1) / 2 * np.log1p((likelihoods.raw - t) ** 2 * likelihoods.precision / df)
+    return likelihoods.log_marginal(replace(likelihoods.family, centre=t, dispersion=np.zeros(())))
 
 
-def _of_maxima(readings: UniformReadings) -> Kernel:
-    largest, n = readings.raw, readings.precision
+def _of_maxima(likelihoods: UniformLikelihoods) -> Kernel:
+    largest, n = likelihoods.raw, likelihoods.precision
     marks = largest * (1 + np.array([[0.1], [1], [10]]) / np.maximum(n, 1))
     scale = np.where(n > 0, largest, 1)
     return Kernel.of(lambda t, units: -special.xlogy(n[units], t / scale[units]), largest, np.inf, marks)

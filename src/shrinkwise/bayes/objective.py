@@ -36,10 +36,10 @@ class DataAlone(StoredMixture):
 
 def improper_update(observations: Measured | Maxima, name: str) -> DataAlone | None:
     """The closed form, if the prior is the limit of conjugate priors as their weight goes to 0."""
-    readings, scale = observations.readings, scale_of(observations)
+    likelihoods, scale = observations.likelihoods, scale_of(observations)
     if isinstance(observations, Proportions) or scale.bounds:
         return None
-    raw, precision, is_flat = readings.raw, readings.precision, name == "flat"
+    raw, precision, is_flat = likelihoods.raw, likelihoods.precision, name == "flat"
     least = 1 if isinstance(observations, Maxima) and is_flat else 0
     refuse(
         precision <= least,

@@ -64,7 +64,7 @@ def _as_prior_reads(observations: Measured, prior: Any) -> Measured:
     """
     if observations.seen and isinstance(prior, str) and prior == "jeffreys":
         raise InputError("Jeffreys' prior is not known for a table cut off by 'within'. State a prior for all units.")
-    fitted = getattr(prior, "like", None)
+    fitted = getattr(prior, "schema", None)
     if isinstance(fitted, Measured) and fitted.kind == observations.kind and fitted.scale.log == observations.scale.log:
         return observations.conformed(fitted)
     return observations

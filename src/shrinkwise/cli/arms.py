@@ -14,7 +14,7 @@ from shrinkwise.common.errors import InputError
 if TYPE_CHECKING:
     import polars as pl
 
-    from shrinkwise.tables.table import SavedTable
+    from shrinkwise.io.table import SavedTable
 
 USUAL_NAMES = {
     "experiment": "experiment experiment_id experiment_name test test_id test_name",
@@ -119,7 +119,7 @@ def _complete(columns: Columns, *, in_one_row: bool) -> None:
 
 def _drawn(columns: Columns, role: str) -> tuple[str, "pl.Series"]:
     """A role's column. A rate becomes the successes that it stands for."""
-    from shrinkwise.tables.rates import count_from_rate, whole_of
+    from shrinkwise.io.rates import count_from_rate, whole_of
 
     table, name = columns.table, columns[role]
     if role in LABELS:

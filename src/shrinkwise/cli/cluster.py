@@ -22,7 +22,7 @@ class Cluster:
     ] = None
 
     def is_needed(self, file: str) -> bool:
-        from shrinkwise.tables.partitions.description import is_many_files
+        from shrinkwise.api.partitions import is_many_files
 
         return bool(self.key or self.scheduler) or is_many_files(file)
 

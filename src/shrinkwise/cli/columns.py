@@ -1,6 +1,7 @@
 """Which column plays which part: as the user says, or as the header makes plain."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import typer
@@ -8,8 +9,9 @@ import typer
 from shrinkwise.common.errors import InputError
 
 if TYPE_CHECKING:
+    from shrinkwise.io.table import SavedTable
+    from shrinkwise.observations.measured import Measured
     from shrinkwise.observations.roles import Roles
-    from shrinkwise.tables.table import SavedTable
 
 Built = TypeVar("Built")
 
@@ -148,3 +150,18 @@ class Columns:
 
         usual = {key(name) for name in self.usual_names.get(role, role).split()}
         return [name for name in self.table.frame.columns if key(name) in usual and name not in self.names.values()]
+
+
+@dataclass(frozen=True)
+class Units:
+    """What a command makes of a table: one observation for each row that is neither a total nor excluded."""
+
+    columns: Columns
+    observations: "Measured"
+    notes: tuple[str, ...] = ()
+    votes: Columns | None = None
+    """The columns of single votes, if the units were made from those."""
+
+    @property
+    def table(self) -> "SavedTable":
+        return self.columns.table

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from shrinkwise.api.compare import Comparison
-    from shrinkwise.tables.table import SavedTable
+    from shrinkwise.io.table import SavedTable
 
 STATISTICS = (
     "Of one column: mean, median, sd, variance, proportion (of 1s), rate (of counts). Of two: correlation, slope "

@@ -4,9 +4,10 @@ import math
 from functools import partial
 from typing import Annotated
 
-from shrinkwise.cli.columns import Columns, at_most_one, column
+from shrinkwise.cli.columns import Columns, Units, at_most_one, column
+from shrinkwise.cli.job import Job
 from shrinkwise.cli.proportions import Within, read_count
-from shrinkwise.cli.shrinking import Job, Units
+from shrinkwise.cli.shrinking import run
 from shrinkwise.common.errors import InputError
 
 
@@ -22,12 +23,12 @@ def counts(
     at_most_one(events=events, rate=rate)
     if not 0 < per < math.inf:
         raise InputError(f"--per must be a positive number, such as 100000, not {per:g}.")
-    job.run(lambda table: _read(Columns(table, events=events, exposure=exposure, rate=rate), per, within))
+    run(job, lambda table: _read(Columns(table, events=events, exposure=exposure, rate=rate), per, within))
 
 
 def _read(columns: Columns, per: float, within: tuple[float, float] | None) -> Units:
+    from shrinkwise.io.rates import count_from_rate
     from shrinkwise.observations.counts import Counts
-    from shrinkwise.tables.rates import count_from_rate
 
     table, observed = columns.table, partial(columns.observe, Counts, per=per, within=within)
     from_rate = columns.prefers("rate", over="events")

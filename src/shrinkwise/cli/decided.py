@@ -17,7 +17,7 @@ from shrinkwise.common.formats import number_format
 from shrinkwise.common.wording import number, percent, plural
 
 if TYPE_CHECKING:
-    from shrinkwise.cli.shrinking import Job
+    from shrinkwise.cli.job import Job
 
 _WHOLE = ("sign", "rank_low", "rank_high")
 

@@ -4,14 +4,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shrinkwise.cli.columns import Columns, at_most_one, column
-from shrinkwise.cli.shrinking import Job, Units
+from shrinkwise.cli.columns import Columns, Units, at_most_one, column
+from shrinkwise.cli.job import Job
+from shrinkwise.cli.shrinking import run
 from shrinkwise.common.errors import InputError
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from shrinkwise.tables.table import SavedTable
+    from shrinkwise.io.table import SavedTable
 
 USUAL_LEVEL = 0.95
 
@@ -53,7 +54,7 @@ def estimates(
         values, errors = _on_one_scale(columns, "value", "se")
         return _from_errors(columns, values, errors, freedom)
 
-    job.run(read)
+    run(job, read)
 
 
 def _from_errors(columns: Columns, value: "pl.Series", se: "pl.Series", df: "pl.Series | None" = None) -> Units:
@@ -73,7 +74,7 @@ def _from_limits(columns: Columns, level: float, log: bool | None, df: "pl.Serie
 
 
 def _from_p_values(columns: Columns) -> Units:
-    from shrinkwise.tables.p_values import z_from_p
+    from shrinkwise.io.p_values import z_from_p
 
     table = columns.table
     z, notes = z_from_p(table.numbers(columns["p"]), table.numbers(columns["sign"]) if columns.given("sign") else None)

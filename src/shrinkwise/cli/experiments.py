@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from shrinkwise.cli.arms import ArmColumns, option_errors
 from shrinkwise.cli.columns import at_most_one
 from shrinkwise.cli.files import STANDARD_STREAM, Input, Output, Report, deliver, reading, writes_to_pipe, writing
+from shrinkwise.cli.fitting import Family, prior
 from shrinkwise.cli.invocation import command_line
-from shrinkwise.cli.model import Family, prior
 from shrinkwise.cli.terminal import console, plain, print_notes, progress, say, text_table
 from shrinkwise.common.wording import plural
 
 if TYPE_CHECKING:
-    from shrinkwise.empirical.experiments.summary import Outcome
+    from shrinkwise.ab_tests.summary import Outcome
 
 SHOWN_METRICS = 8
 
@@ -72,7 +72,7 @@ def experiments(
 
 
 def _show(outcomes: list["Outcome"], top: int, *, piped: bool) -> None:
-    from shrinkwise.report.experiment_tables import treatment_listing
+    from shrinkwise.ab_tests.listings import treatment_listing
 
     screen = console()
     for place, outcome in enumerate(outcomes):

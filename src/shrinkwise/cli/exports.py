@@ -13,7 +13,7 @@ from shrinkwise.common.files import whole_file
 
 if TYPE_CHECKING:
     from shrinkwise.api.deployment import Deployment
-    from shrinkwise.cli.shrinking import Units
+    from shrinkwise.cli.columns import Units
 
 _WHEN_ABSENT: dict[str, dict[str, Any]] = {"counts": {"exposure": 1}, "estimates": {"df": None}}
 _IN_THE_PRIOR = ("bounds", "vote_sd", "per", "within", "log", "stars")  # arguments that SQL takes from there
@@ -73,17 +73,17 @@ class Exports:
     def _query(
         self, fit: "Deployment", arguments: dict[str, Any], by: list[str] | None, source: str
     ) -> tuple[str, str]:
-        from shrinkwise.tables.sql.algebra import Column
-        from shrinkwise.tables.sql.dialects import DIALECTS
+        from shrinkwise.sql.algebra import Column
+        from shrinkwise.sql.dialects import DIALECTS
 
         columns = {role: given for role, given in arguments.items() if role not in _IN_THE_PRIOR}
         if "counts" in columns:
             columns["stars"] = columns.pop("counts")
-        defaults = _WHEN_ABSENT.get(fit.prior.like.kind, {})
+        defaults = _WHEN_ABSENT.get(fit.prior.schema.kind, {})
         options = {"dialect": self.sql_dialect or "postgres", "by": by or None, **defaults, **columns}
         shrunk = fit.to_sql(**options)
         selected = [f"{shrunk} AS shrunk"]
-        if fit.prior.like.kind == "ratings":
+        if fit.prior.schema.kind == "ratings":
             selected.append(f"{fit.to_sql(score=True, **options)} AS shrunk_score")
         table = DIALECTS[options["dialect"]].text(Column(re.split(r"[.*?\[]", source)[0] or "units"))
         return "SELECT *,\n" + ",\n".join(selected) + f"\nFROM {table};\n", shrunk.claim

@@ -14,7 +14,7 @@ from shrinkwise.common.files import check_page_name, check_writable
 if TYPE_CHECKING:
     import polars as pl
 
-    from shrinkwise.tables.table import SavedTable
+    from shrinkwise.io.table import SavedTable
 
 STANDARD_STREAM = "-"
 
@@ -63,7 +63,7 @@ class Input:
         return "standard input" if self.file == STANDARD_STREAM else Path(self.file).name
 
     def read(self) -> "SavedTable":
-        from shrinkwise.tables.reading import read_table
+        from shrinkwise.io.reading import read_table
 
         if self.file == STANDARD_STREAM and sys.stdin.isatty():
             raise InputError("Give a FILE, or pipe a table in. To see an example, run: shrinkwise demo")
@@ -78,7 +78,7 @@ class Input:
 
     def check_outputs(self, output: Path | None, *others: Path | None) -> None:
         """Before any work: each file can be written, and none is the input or another of them."""
-        from shrinkwise.tables.writing import format_of
+        from shrinkwise.io.writing import format_of
 
         if output and str(output) != STANDARD_STREAM:
             format_of(output)
@@ -102,7 +102,7 @@ def writes_to_pipe(output: Path | None) -> bool:
 
 def deliver(frame: "pl.DataFrame", output: Path | None, table: "SavedTable | None" = None) -> None:
     """Write `frame` to the output file, or as CSV to a pipe. `table` is the input, if `frame` carries its columns."""
-    from shrinkwise.tables.writing import UNTYPED, format_of, write_table
+    from shrinkwise.io.writing import UNTYPED, format_of, write_table
 
     if writes_to_pipe(output):
         _pipe(frame)
@@ -112,7 +112,7 @@ def deliver(frame: "pl.DataFrame", output: Path | None, table: "SavedTable | Non
 
 def _pipe(frame: "pl.DataFrame") -> None:
     """A reader that stops early, as `head` does, is no error."""
-    from shrinkwise.tables.writing import csv_blocks
+    from shrinkwise.io.writing import csv_blocks
 
     try:
         sys.stdout.buffer.writelines(csv_blocks(frame))

@@ -6,27 +6,28 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from shrinkwise.api.partitioned.fit import PartitionedFit
-from shrinkwise.api.partitioned.scoring import Summary
+from shrinkwise.api.partitions import Partitioned
 from shrinkwise.api.shrink import shrink
 from shrinkwise.cli.columns import Columns
 from shrinkwise.cli.exports import say_saved
 from shrinkwise.cli.files import STANDARD_STREAM, deliver, writes_to_pipe
+from shrinkwise.cli.job import as_options
 from shrinkwise.cli.leaders import SHOWN_GROUPS, Leaders
-from shrinkwise.cli.shrinking import as_options
 from shrinkwise.cli.terminal import console, plain, print_notes, progress, say
 from shrinkwise.common.arrays import check_level
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.wording import plural
-from shrinkwise.tables.layout import Grid
-from shrinkwise.tables.partitions.description import Partitioned
-from shrinkwise.tables.partitions.files import Files, blaming, first_rows
-from shrinkwise.tables.partitions.folder import check_folder
-from shrinkwise.tables.partitions.parts import joined
-from shrinkwise.tables.table import SavedTable
+from shrinkwise.io.layout import Grid
+from shrinkwise.io.table import SavedTable
+from shrinkwise.partitioned.files import Files, blaming, first_rows
+from shrinkwise.partitioned.fit import PartitionedFit
+from shrinkwise.partitioned.folder import check_folder
+from shrinkwise.partitioned.parts import joined
+from shrinkwise.partitioned.scoring import Summary
 
 if TYPE_CHECKING:
-    from shrinkwise.cli.shrinking import Job, Units
+    from shrinkwise.cli.columns import Units
+    from shrinkwise.cli.job import Job
 
 MOST_GATHERED = 10_000_000  # rows that are brought together for one file or a pipe
 ONE_EACH = ("trials", "events")  # with --key and no such column, each row counts once
@@ -137,15 +138,15 @@ def _results(job: "Job", fit: PartitionedFit) -> tuple[Summary, pl.DataFrame | N
 
 
 def _show(job: "Job", fit: PartitionedFit, summary: Summary, label: list[str]) -> None:
-    roles, like, screen = fit.units.roles, fit.prior.like, console()
+    roles, schema, screen = fit.units.roles, fit.prior.schema, console()
     observations = fit.apply(roles, data=summary.leaders, **roles.options).observations
     rows = summary.leaders.select("^shrunk(_.*)?$").with_columns(
         label=joined(summary.leaders, label), group=None, raw=observations.raw, size=observations.size
     )
-    size_name = roles.arguments.get(like.size_name)
-    size_name = size_name if isinstance(size_name, str) else like.size_name
+    size_name = roles.arguments.get(schema.size_name)
+    size_name = size_name if isinstance(size_name, str) else schema.size_name
     votes = None if fit.prior.pooled.score is None else fit.prior.pooled.score.votes
-    screen.print(f"{plain(job.source.file)}: {like.kind}, {plural(summary.rows, 'row')}\n", style="bold")
+    screen.print(f"{plain(job.source.file)}: {schema.kind}, {plural(summary.rows, 'row')}\n", style="bold")
     groups = joined(summary.leaders, roles.by)
     shown = [None] if groups is None else groups.unique().sort(nulls_last=True).to_list()
     for group in shown[:SHOWN_GROUPS]:

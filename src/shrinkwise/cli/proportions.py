@@ -3,14 +3,15 @@
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
-from shrinkwise.cli.columns import Columns, at_most_one, column
-from shrinkwise.cli.shrinking import Job, Units
+from shrinkwise.cli.columns import Columns, Units, at_most_one, column
+from shrinkwise.cli.job import Job
+from shrinkwise.cli.shrinking import run
 from shrinkwise.common.errors import InputError
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from shrinkwise.tables.table import SavedTable
+    from shrinkwise.io.table import SavedTable
 
 Within = Annotated[
     tuple[float, float] | None,
@@ -27,12 +28,12 @@ def proportions(
 ) -> None:
     """Successes out of trials: click rates, batting averages, pass rates."""
     at_most_one(successes=successes, rate=rate)
-    job.run(lambda table: _read(Columns(table, successes=successes, trials=trials, rate=rate), within))
+    run(job, lambda table: _read(Columns(table, successes=successes, trials=trials, rate=rate), within))
 
 
 def _read(columns: Columns, within: tuple[float, float] | None) -> Units:
+    from shrinkwise.io.rates import count_from_rate, whole_of
     from shrinkwise.observations.proportions import Proportions
-    from shrinkwise.tables.rates import count_from_rate, whole_of
 
     table, observed = columns.table, partial(columns.observe, Proportions, within=within)
     if not columns.prefers("rate", over="successes"):

@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from shrinkwise.cli.columns import Columns, at_most_one, column
-from shrinkwise.cli.shrinking import Job, Units
+from shrinkwise.cli.columns import Columns, Units, at_most_one, column
+from shrinkwise.cli.job import Job
+from shrinkwise.cli.shrinking import run
 from shrinkwise.common.errors import InputError
 
 if TYPE_CHECKING:
-    from shrinkwise.tables.table import SavedTable
+    from shrinkwise.io.table import SavedTable
 
 
 def _scale(text: str, metavar: str) -> Any:
@@ -43,7 +44,7 @@ def ratings(
             return _from_votes(columns, scale)
         return _from_means(columns, scale)
 
-    job.run(read)
+    run(job, read)
 
 
 def _from_means(columns: Columns, scale: dict[str, Any]) -> Units:
@@ -70,8 +71,8 @@ def _from_stars(table: "SavedTable", names: list[str], scale: dict[str, Any]) ->
 
 
 def _from_votes(columns: Columns, scale: dict[str, Any]) -> Units:
+    from shrinkwise.io.votes import item_numbers, items_table
     from shrinkwise.observations.ratings import Ratings
-    from shrinkwise.tables.votes import item_numbers, items_table
 
     table = columns.table
     numbers, rating = item_numbers(table.labels(columns["item"])), table.numbers(columns["rating"])

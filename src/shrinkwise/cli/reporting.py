@@ -9,7 +9,8 @@ from shrinkwise.cli.screen import name_of_size, unit_labels
 from shrinkwise.cli.terminal import progress
 
 if TYPE_CHECKING:
-    from shrinkwise.cli.shrinking import Job, Units
+    from shrinkwise.cli.columns import Units
+    from shrinkwise.cli.job import Job
 
 
 def write_report(path: Path, job: "Job", units: "Units", fit: Fit, notes: list[str]) -> None:

@@ -6,13 +6,14 @@ import polars as pl
 
 from shrinkwise.api.fit import Fit
 from shrinkwise.cli.decided import Decided
+from shrinkwise.cli.fitting import joined_labels
 from shrinkwise.cli.leaders import Leaders
-from shrinkwise.cli.model import joined_labels
 from shrinkwise.cli.terminal import console, plain
 from shrinkwise.common.wording import plural
 
 if TYPE_CHECKING:
-    from shrinkwise.cli.shrinking import Job, Units
+    from shrinkwise.cli.columns import Units
+    from shrinkwise.cli.job import Job
 
 
 def show(job: "Job", units: "Units", fit: Fit, results: pl.DataFrame, decided: Decided) -> None:

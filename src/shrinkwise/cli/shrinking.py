@@ -1,16 +1,13 @@
 """What the four table commands do once they know their columns: fit, write and show."""
 
-import re
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Annotated
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from shrinkwise.cli.cluster import Cluster
-from shrinkwise.cli.columns import Columns, column
-from shrinkwise.cli.decisions import Decisions
-from shrinkwise.cli.exports import Exports, say_saved
-from shrinkwise.cli.files import Input, Output, Report, deliver, writes_to_pipe, writing
-from shrinkwise.cli.model import Model
+from shrinkwise.cli.columns import Units
+from shrinkwise.cli.exports import say_saved
+from shrinkwise.cli.files import deliver, writes_to_pipe
+from shrinkwise.cli.job import OPTION_NAMES, RESULT_COLUMNS, Job, as_options
 from shrinkwise.cli.terminal import print_notes, progress, say
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.wording import plural
@@ -20,126 +17,82 @@ if TYPE_CHECKING:
 
     from shrinkwise.api.fit import Fit
     from shrinkwise.cli.decided import Decided
-    from shrinkwise.observations.measured import Measured
-    from shrinkwise.tables.table import SavedTable
-
-RESULT_COLUMNS = "^shrunk(_.*)?$"
-OPTION_NAMES = ("bounds", "vote_sd", "prior_votes", "level", "family", "size_trend", "null", "within")
-"""Arguments of the library that are options here."""
+    from shrinkwise.io.table import SavedTable
 
 
-def as_options(notes: list[str]) -> list[str]:
-    """The library's notes with its arguments spelled as options, and any that says the model fell back first."""
-    from shrinkwise.empirical.notes import MISFIT
-
-    spelled = [
-        re.sub(f"'({'|'.join(OPTION_NAMES)})'", lambda name: f"--{name[1].replace('_', '-')}", note) for note in notes
-    ]
-    return sorted(spelled, key=lambda note: not note.startswith(MISFIT))
+def run(job: Job, read: Callable[["SavedTable"], Units]) -> None:
+    try:
+        _run(replace(job, model=job.model.completed()), read)
+    except InputError as error:
+        raise error.renamed({name: f"--{name.replace('_', '-')}" for name in OPTION_NAMES}) from error
 
 
-@dataclass(frozen=True)
-class Units:
-    """What a command makes of a table: one observation for each row that is neither a total nor excluded."""
+def _run(job: Job, read: Callable[["SavedTable"], Units]) -> None:
+    if job.cluster.is_needed(job.source.file):
+        from shrinkwise.cli import partitioned
 
-    columns: Columns
-    observations: "Measured"
-    notes: tuple[str, ...] = ()
-    votes: Columns | None = None
-    """The columns of single votes, if the units were made from those."""
+        if asked := job.decisions.asked:
+            raise InputError(f"{asked[0]} needs a table that fits in one process. Run it on one file.")
+        partitioned.run(job, read)
+        return
+    with progress(f"Reading {job.source.name}") as step:
+        _check_options(job)
+        units = read(job.source.read())
+        for name in job.label or ():
+            units.table.name(name)
+        arguments = job.exports.arguments(units)
+        step(f"Learning the prior from {plural(len(units.observations), 'row')}")
+        fit = job.model.fit(units.observations, units.columns)
+        step("Working out each row's posterior")
+        results = fit.table(level=job.level, lower_is_better=job.lower_is_better).select(RESULT_COLUMNS)
+        decided = _decide(job, units, fit)
+        saved = job.exports.write(fit, arguments, job.model.names(units.table)["by"], job.source.name, job.level)
+        results = decided.added_to(results)
+        frame = units.table.with_results(results)
+        if not writes_to_pipe(job.output):
+            step("Writing")
+            deliver(frame, job.output, units.table)
+    _finish(job, units, fit, results, frame, decided)
+    say_saved(saved)
 
-    @property
-    def table(self) -> "SavedTable":
-        return self.columns.table
+
+def _check_options(job: Job) -> None:
+    """Mistakes that should not have to wait for a long fit."""
+    from shrinkwise.common.arrays import check_level
+
+    check_level(job.level)
+    job.decisions.check(null_is_idle=job.model.null is not None and not job.model.has_spike)
+    job.source.check_outputs(job.output, job.report, *job.exports.paths())
+    job.model.check_outputs(job.output, job.report, *job.exports.paths())
 
 
-@dataclass(frozen=True)
-class Job:
-    """The options that all table commands share."""
+def _decide(job: Job, units: Units, fit: "Fit") -> "Decided":
+    from shrinkwise.cli.decided import Decided
+    from shrinkwise.cli.screen import unit_labels
 
-    source: Input
-    model: Model
-    label: Annotated[list[str] | None, column("What names a row on screen. Repeatable.")] = None
-    output: Output = None
-    report: Report = None
-    level: Annotated[float, writing("The level of the intervals.", metavar="L")] = 0.95
-    top: Annotated[int, writing("How many leaders to show.", metavar="N", min=0)] = 10
-    lower_is_better: Annotated[bool, writing("Rank the lowest first.", "--lower-is-better")] = False
-    decisions: Decisions = field(default_factory=Decisions)
-    exports: Exports = field(default_factory=Exports)
-    cluster: Cluster = field(default_factory=Cluster)
+    return Decided.of(job, fit, unit_labels(job, units)) if job.decisions.asked else Decided()
 
-    def run(self, read: Callable[["SavedTable"], Units]) -> None:
-        try:
-            replace(self, model=self.model.completed())._run(read)
-        except InputError as error:
-            raise error.renamed({name: f"--{name.replace('_', '-')}" for name in OPTION_NAMES}) from error
 
-    def _run(self, read: Callable[["SavedTable"], Units]) -> None:
-        if self.cluster.is_needed(self.source.file):
-            from shrinkwise.cli import partitioned
+def _finish(
+    job: Job, units: Units, fit: "Fit", results: "pl.DataFrame", frame: "pl.DataFrame", decided: "Decided"
+) -> None:
+    notes = [*units.columns.notes, *units.notes, *units.table.notes, *map(units.table.renumbered, fit.notes)]
+    notes = as_options([*notes, *decided.notes])
+    if job.report:  # first, since a pipe may be closed early
+        from shrinkwise.cli.reporting import write_report
 
-            if asked := self.decisions.asked:
-                raise InputError(f"{asked[0]} needs a table that fits in one process. Run it on one file.")
-            partitioned.run(self, read)
-            return
-        with progress(f"Reading {self.source.name}") as step:
-            self._check_options()
-            units = read(self.source.read())
-            for name in self.label or ():
-                units.table.name(name)
-            arguments = self.exports.arguments(units)
-            step(f"Learning the prior from {plural(len(units.observations), 'row')}")
-            fit = self.model.fit(units.observations, units.columns)
-            step("Working out each row's posterior")
-            results = fit.table(level=self.level, lower_is_better=self.lower_is_better).select(RESULT_COLUMNS)
-            decided = self._decide(units, fit)
-            saved = self.exports.write(
-                fit, arguments, self.model.names(units.table)["by"], self.source.name, self.level
-            )
-            results = decided.added_to(results)
-            frame = units.table.with_results(results)
-            if not writes_to_pipe(self.output):
-                step("Writing")
-                deliver(frame, self.output, units.table)
-        self._finish(units, fit, results, frame, decided)
-        say_saved(saved)
+        write_report(job.report, job, units, fit, notes)
+    if writes_to_pipe(job.output):
+        deliver(frame, job.output)
+    else:
+        from shrinkwise.cli.screen import show
 
-    def _check_options(self) -> None:
-        """Mistakes that should not have to wait for a long fit."""
-        from shrinkwise.common.arrays import check_level
-
-        check_level(self.level)
-        self.decisions.check(null_is_idle=self.model.null is not None and not self.model.has_spike)
-        self.source.check_outputs(self.output, self.report, *self.exports.paths())
-        self.model.check_outputs(self.output, self.report, *self.exports.paths())
-
-    def _decide(self, units: Units, fit: "Fit") -> "Decided":
-        from shrinkwise.cli.decided import Decided
-        from shrinkwise.cli.screen import unit_labels
-
-        return Decided.of(self, fit, unit_labels(self, units)) if self.decisions.asked else Decided()
-
-    def _finish(
-        self, units: Units, fit: "Fit", results: "pl.DataFrame", frame: "pl.DataFrame", decided: "Decided"
-    ) -> None:
-        notes = [*units.columns.notes, *units.notes, *units.table.notes, *map(units.table.renumbered, fit.notes)]
-        notes = as_options([*notes, *decided.notes])
-        if self.report:  # first, since a pipe may be closed early
-            from shrinkwise.cli.reporting import write_report
-
-            write_report(self.report, self, units, fit, notes)
-        if writes_to_pipe(self.output):
-            deliver(frame, self.output)
-        else:
-            from shrinkwise.cli.screen import show
-
-            show(self, units, fit, results, decided)
-        say("Prior", str(fit.prior), style="cyan")
-        print_notes(notes)
-        if self.report:
-            say("Saved", f"a report to {self.report}.", style="green")
-        if not writes_to_pipe(self.output) and (self.output or not self.report):
-            rows = plural(frame.height, "row")
-            saved = f"{rows} to {self.output}." if self.output else f"nothing. --output FILE writes all {rows}."
-            say("Saved", saved, style="green")
+        show(job, units, fit, results, decided)
+    say("Prior", str(fit.prior), style="cyan")
+    print_notes(notes)
+    if job.report:
+        say("Saved", f"a report to {job.report}.", style="green")
+    if not writes_to_pipe(job.output) and (job.output or not job.report):
+        rows = plural(frame.height, "row")
+        saved = f"{rows} to {job.output}." if job.output else f"nothing. --output FILE writes all {rows}."
+        say("Saved", saved, style="green")

@@ -58,7 +58,7 @@ class Betas(Components):
     def unlink(self, location: Array) -> Array:
         return self.low + self.span * special.expit(location)
 
-    def slope(self, t: Array) -> Array:
+    def variance_function(self, t: Array) -> Array:
         return (t - self.low) * (1 - self._share(t))
 
     @property
@@ -100,7 +100,9 @@ class Betas(Components):
         root = np.cbrt(share * (1 - self.centre) / ((1 - share) * self.centre))
         inverse_sd = 1 / np.sqrt(above + below * root * root)
         score = ((1 - below) * root - (1 - above)) * inverse_sd
-        return score, (1 - below - score * inverse_sd * below * root) * inverse_sd * root / (3 * self.slope(t))
+        return score, (1 - below - score * inverse_sd * below * root) * inverse_sd * root / (
+            3 * self.variance_function(t)
+        )
 
     def _unless_huge(self, exact: Callable[[Array, Array], Array], limit: Callable[[], Array]) -> Array:
         """SciPy's time grows with the root of the shapes, so huge ones take a normal limit, which is as accurate."""
@@ -123,7 +125,7 @@ class Betas(Components):
         return s * self.low + np.where((value > 1e-300) & (value < np.inf), np.log(value), np.nan)
 
     def stein_term(self, t: Array) -> Array:
-        return self.pdf(t) * self.slope(t) * self.dispersion * self.span
+        return self.pdf(t) * self.variance_function(t) * self.dispersion * self.span
 
     def sf_near_end(self, t: Array) -> Array:
         return special.betainc(self.b, self.a, (self.support[1] - t) / self.span)

@@ -37,7 +37,7 @@ class Components(ABC):
     def unlink(self, location: Array) -> Array: ...
 
     @abstractmethod
-    def slope(self, t: Array) -> Array:
+    def variance_function(self, t: Array) -> Array:
         """The derivative of `unlink`, at the point whose value is t."""
 
     @property
@@ -124,8 +124,10 @@ class Components(ABC):
     def roughly_at_score(self, score: Array) -> Array:
         """The link of that quantile, as if the component were normal on the link scale. Enough to rank by."""
         mean = self.mean()
-        step = np.sqrt(self.variance()) / self.slope(mean)
-        bend = (self.slope(mean + 1e-4 * step * self.slope(mean)) / self.slope(mean) - 1) * 1e4
+        step = np.sqrt(self.variance()) / self.variance_function(mean)
+        bend = (
+            self.variance_function(mean + 1e-4 * step * self.variance_function(mean)) / self.variance_function(mean) - 1
+        ) * 1e4
         return self.link(mean) + step * (score - bend / 2)
 
     def __getitem__(self, index: Any) -> Self:
@@ -146,7 +148,7 @@ class LogLinked(Components):
     def unlink(self, location: Array) -> Array:
         return np.exp(location)
 
-    def slope(self, t: Array) -> Array:
+    def variance_function(self, t: Array) -> Array:
         return t
 
     @property

@@ -80,7 +80,7 @@ class Curve:
         counts = np.diff(self.first)[units]
         owner = np.repeat(np.arange(len(units)), counts)
         index = np.arange(len(owner)) + (self.first[units] - (counts.cumsum() - counts))[owner]
-        x = self.density.chart.take(units).locate(t)[owner]
+        x = self.density.change.take(units).locate(t)[owner]
         holds = np.flatnonzero((self.pieces.start[index] < x) & (x < self.pieces.end[index]))
         pieces = replace(self.pieces.take(np.hstack([index, index[holds]])), owner=np.hstack([owner, owner[holds]]))
         if holds.size:
@@ -92,8 +92,8 @@ class Curve:
 
     def mass_beside(self, t: Array, units: Array, side: int) -> Array:
         """The mass below t for side 0, and above it for side 1."""
-        chart = self.density.chart.take(units)
-        x = chart.locate(np.clip(t, chart.low, chart.high))
+        change = self.density.change.take(units)
+        x = change.locate(np.clip(t, change.low, change.high))
         piece = self._search(self.pieces.end, x, units)
         start, end = self.pieces.start[piece], self.pieces.end[piece]
         x = np.clip(x, start, end)
@@ -110,7 +110,7 @@ class Curve:
         start, half = self.pieces.start[piece], (self.pieces.end[piece] - self.pieces.start[piece]) / 2
         wanted = np.clip(inner - (self._running[0] - self.masses)[piece], 0, self.masses[piece])
         position = _solve(self.pieces.density[:, piece] * half, wanted, self.masses[piece])
-        t = self.density.chart.take(units).place(start + half * (position + 1))
+        t = self.density.change.take(units).place(start + half * (position + 1))
         return np.where(inner <= 0, lower.leaving(mass), np.where(rest <= upper.integral(), upper.leaving(rest), t))
 
     @cached_property
@@ -143,21 +143,21 @@ class Curve:
         wanted = np.maximum(count, 2 * counts)
         steps = np.minimum((np.arange(wanted.max())[:, None] + 0.5) / wanted, 1 - 0.5 / wanted) * counts
         piece = kept[counts.cumsum() - counts + steps.astype(int)]
-        return self.density.chart.place(pieces.start[piece] + steps % 1 * (pieces.end - pieces.start)[piece])
+        return self.density.change.place(pieces.start[piece] + steps % 1 * (pieces.end - pieces.start)[piece])
 
     def peak(self) -> Array:
         """The point of highest density in theta: the best node, polished between its neighbours."""
-        pieces, chart, kernel = self.pieces, self.density.chart, self.density.kernel
+        pieces, change, kernel = self.pieces, self.density.change, self.density.kernel
         x, units = nodes_between(pieces.start, pieces.end), np.arange(len(self.mass))
-        heights = np.nan_to_num(pieces.density / chart.take(pieces.owner).slope(x, pieces.t))
+        heights = np.nan_to_num(pieces.density / change.take(pieces.owner).slope(x, pieces.t))
         piece = np.lexsort([-heights.max(axis=0), pieces.owner])[self.first[:-1]]
         best, reach = x[heights[:, piece].argmax(axis=0), piece], (pieces.end - pieces.start)[piece] / 8
-        polished = golden_minimum(lambda x: -kernel.log_height(chart.place(x), units), best - reach, best + reach)
-        found = chart.place(polished)
+        polished = golden_minimum(lambda x: -kernel.log_height(change.place(x), units), best - reach, best + reach)
+        found = change.place(polished)
         lower, upper = (tail.t[0] for tail in self.density.tails)
-        tried = np.stack([lower, upper, found, chart.place(best)])
+        tried = np.stack([lower, upper, found, change.place(best)])
         winner = (kernel.log_height(tried, units) + np.array([[1e-12], [1e-12], [0], [0]])).argmax(axis=0)
-        return np.choose(winner, [chart.low, chart.high, found, tried[-1]])
+        return np.choose(winner, [change.low, change.high, found, tried[-1]])
 
 
 def _solve(density: Array, wanted: Array, mass: Array) -> Array:

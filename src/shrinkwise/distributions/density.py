@@ -7,7 +7,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from shrinkwise.common.arrays import Array
-from shrinkwise.distributions.chart import Chart
+from shrinkwise.distributions.change_of_variable import ChangeOfVariable
 from shrinkwise.distributions.kernel import Kernel
 from shrinkwise.distributions.pieces import TO_HALVES, TO_SERIES, Pieces, nodes_between
 from shrinkwise.distributions.tails import Tail
@@ -17,10 +17,10 @@ _POLYNOMIAL = 1e-7  # the relative error below which a piece's density is interp
 
 @dataclass(frozen=True, eq=False)
 class Density:
-    """exp(log kernel - log_scale), as a density in the x of `chart`."""
+    """exp(log kernel - log_scale), as a density in the x of `change`."""
 
     kernel: Kernel
-    chart: Chart
+    change: ChangeOfVariable
     log_scale: Array
     tails: tuple[Tail, Tail]
 
@@ -38,13 +38,13 @@ class Density:
 
     def at(self, x: Array, units: Array) -> tuple[Array, Array]:
         """Theta and the density."""
-        chart = self.chart.take(units)
-        t = chart.place(x)
+        change = self.change.take(units)
+        t = change.place(x)
         log_density = self.kernel.log_height(t, units) - self.log_scale[units]
         if self._poles is not None:  # slide along the power law, from where t was rounded to
-            rounding = chart.scale * np.sinh(x) - chart.offset(t)
+            rounding = change.scale * np.sinh(x) - change.offset(t)
             log_density += rounding * np.where(x < 0, self._poles[0][units], -self._poles[1][units])
-        return t, np.exp(log_density) * chart.slope(x, t)
+        return t, np.exp(log_density) * change.slope(x, t)
 
     def pieces(self, units: Array, start: Array, end: Array) -> Pieces:
         return Pieces(units, start, end, *self.at(nodes_between(start, end), units))
@@ -71,4 +71,4 @@ class Density:
         rough = np.flatnonzero(np.tile(self.is_rough(pieces, units), 2))
         if rough.size:
             interpolated[:, rough] = self.at(x[:, rough], unit[rough])[1]
-        return Pieces(owner, start, end, self.chart.take(unit).place(x), interpolated)
+        return Pieces(owner, start, end, self.change.take(unit).place(x), interpolated)

@@ -8,9 +8,9 @@ import numpy as np
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.threads import blocks
-from shrinkwise.distributions.humps import Humps
 from shrinkwise.distributions.kernel import Kernel
 from shrinkwise.distributions.mixture import Mixture, normalised
+from shrinkwise.distributions.modes import Modes
 from shrinkwise.distributions.normals import Normals
 from shrinkwise.distributions.paretos import Paretos
 from shrinkwise.distributions.quantiles import mixture_quantile
@@ -92,8 +92,8 @@ class MixtureBlock:
             return Tabulated(self._atoms, None, np.zeros(len(self.mixture)))
         centre, width = smooth.components.bulk()
         part, unit = np.nonzero(smooth.weights > 1e-14 * smooth.weights.max(axis=0))
-        humps = Humps(unit, centre[part, unit], width[part, unit], np.log(smooth.weights[part, unit]))
-        curve = tabulate(_density(smooth), humps, smooth.end_mass).curve
+        modes = Modes(unit, centre[part, unit], width[part, unit], np.log(smooth.weights[part, unit]))
+        curve = tabulate(_density(smooth), modes, smooth.end_mass).curve
         return Tabulated(self._atoms, curve, smooth.weights.sum(axis=0))
 
 

@@ -22,7 +22,7 @@ class Normals(Components):
     def unlink(self, location: Array) -> Array:
         return location
 
-    def slope(self, t: Array) -> Array:
+    def variance_function(self, t: Array) -> Array:
         return np.ones_like(t)
 
     @property
@@ -43,7 +43,7 @@ class Normals(Components):
 
     def rough(self, t: Array) -> tuple[Array, Array]:
         inverse_sd = 1 / np.sqrt(self.dispersion)
-        return self._from_score(t, (self.link(t) - self.centre) * inverse_sd, inverse_sd / self.slope(t))
+        return self._from_score(t, (self.link(t) - self.centre) * inverse_sd, inverse_sd / self.variance_function(t))
 
     def log_pdf(self, t: Array) -> Array:
         return (t - self.centre) ** 2 * (-0.5 / self.dispersion) - 0.5 * np.log(2 * np.pi * self.dispersion)

@@ -8,8 +8,8 @@ import numpy as np
 from shrinkwise.common.arrays import Array, ArrayLike, Rows
 from shrinkwise.common.errors import InputError
 from shrinkwise.distributions.blockwise import must_exist
-from shrinkwise.distributions.humps import NoPosteriorError
 from shrinkwise.distributions.kernel import Kernel
+from shrinkwise.distributions.modes import NoPosteriorError
 from shrinkwise.distributions.posterior import HEAVY_TAILS, Posterior
 from shrinkwise.distributions.tabulated import Tabulated
 from shrinkwise.distributions.tabulation import tabulate
@@ -62,7 +62,7 @@ class QuadraturePosterior(Posterior):
     def _mean(self) -> Array:
         def work(table: Tabulated) -> Array:
             units = np.arange(len(table.share))
-            pivot = table.points[0] if table.curve is None else table.curve.density.chart.centre
+            pivot = table.points[0] if table.curve is None else table.curve.density.change.centre
             return pivot + table.average(np.subtract, units, pivot)
 
         return self.map_rules(work)

@@ -77,7 +77,7 @@ def _newton(mixture: Mixture, q: Array, start: Array | None, *, rough: bool) -> 
         t = family.unlink(position)
         each = parts.rough(t[unit]) if rough else (parts.cdf(t[unit]), parts.pdf(t[unit]))
         cdf, density = (np.bincount(unit, weights * values, len(q)) for values in each)
-        cdf, density = np.minimum(below + cdf, 1), density * family.slope(t)
+        cdf, density = np.minimum(below + cdf, 1), density * family.variance_function(t)
         gap = special.logit(cdf) - target
         low, high = np.where(gap < 0, position, low), np.where(gap >= 0, position, high)
         step = gap * cdf * (1 - cdf) / density
@@ -124,5 +124,5 @@ def _bracket(mixture: Mixture, q: Array) -> tuple[Array, Array, Array, Array]:
         for bound, limit in ((mean - sd / odds, -_LINK_RANGE), (mean + sd * odds, _LINK_RANGE))
     )
     centre = np.nan_to_num(family.link(mean), posinf=0, neginf=0)
-    scale = np.maximum(np.nan_to_num(sd / family.slope(mean), nan=1, posinf=1), 1e-300)
+    scale = np.maximum(np.nan_to_num(sd / family.variance_function(mean), nan=1, posinf=1), 1e-300)
     return low, high, np.clip(centre + scale * special.ndtri(q), low, high), scale

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from shrinkwise.common.arrays import Array
-from shrinkwise.distributions.chart import Chart, stretch
+from shrinkwise.distributions.change_of_variable import ChangeOfVariable, stretch
 from shrinkwise.distributions.curve import Curve
 from shrinkwise.distributions.density import Density
-from shrinkwise.distributions.humps import Humps, NoPosteriorError, find_humps
 from shrinkwise.distributions.kernel import Kernel
 from shrinkwise.distributions.mixture import normalised
+from shrinkwise.distributions.modes import Modes, NoPosteriorError, find_modes
 from shrinkwise.distributions.pieces import Pieces, refine
 from shrinkwise.distributions.tabulated import Atoms, Tabulated
 from shrinkwise.distributions.tails import Tail
@@ -26,9 +26,9 @@ _REMEDY = "It needs more data, or a proper prior"
 _FAR = 1e10  # where an infinite tail starts, as a multiple of the humps' size; formulas fail further out
 
 
-def tabulate(kernel: Kernel, humps: Humps | None = None, end_mass: EndMass | None = None) -> Tabulated:
+def tabulate(kernel: Kernel, modes: Modes | None = None, end_mass: EndMass | None = None) -> Tabulated:
     """The normalised distributions. The humps are searched for unless they are given."""
-    curve, log_masses = _weigh(kernel.take(slice(None)), humps, end_mass)
+    curve, log_masses = _weigh(kernel.take(slice(None)), modes, end_mass)
     shares, _ = normalised(log_masses)
     return Tabulated(Atoms.of(kernel.points, np.where(shares[:-1] > 1e-300, shares[:-1], 0)), curve, shares[-1])
 
@@ -43,9 +43,9 @@ def tilted_log_mean(kernel: Kernel, s: float) -> Array:
     return after - before
 
 
-def _weigh(kernel: Kernel, humps: Humps | None = None, end_mass: EndMass | None = None) -> tuple[Curve | None, Array]:
+def _weigh(kernel: Kernel, modes: Modes | None = None, end_mass: EndMass | None = None) -> tuple[Curve | None, Array]:
     """The curve, and the log masses of the points followed by the curve's."""
-    curve = _trace(kernel, humps or find_humps(kernel), end_mass) if kernel.terms else None
+    curve = _trace(kernel, modes or find_modes(kernel), end_mass) if kernel.terms else None
     log_curve = np.full(len(kernel), -np.inf) if curve is None else np.log(curve.mass) + curve.density.log_scale
     log_masses = np.vstack([kernel.log_masses, log_curve])
     if (empty := log_masses.max(axis=0) == -np.inf).any():
@@ -53,14 +53,14 @@ def _weigh(kernel: Kernel, humps: Humps | None = None, end_mass: EndMass | None 
     return curve, log_masses
 
 
-def _trace(kernel: Kernel, humps: Humps, end_mass: EndMass | None) -> Curve:
+def _trace(kernel: Kernel, modes: Modes, end_mass: EndMass | None) -> Curve:
     """Divide each unit's support into pieces on which its density is a polynomial."""
-    density, units = _density(kernel, humps, end_mass), np.arange(len(kernel))
+    density, units = _density(kernel, modes, end_mass), np.arange(len(kernel))
     for tail, end in zip(density.tails, (kernel.low, kernel.high), strict=True):
         if (diverges := ~np.isfinite(tail.integral())).any():
             unit = int(diverges.argmax())
             raise NoPosteriorError(unit, f"it is improper, with infinite mass toward {end[unit]:g}. {_REMEDY}")
-    first = density.pieces(*_first_pieces(density, humps))
+    first = density.pieces(*_first_pieces(density, modes))
     rounds = refine(first, lambda pieces: pieces.density, lambda pieces: density.halve(pieces, units), density.noise)
     pieces = Pieces.join([part.take(np.flatnonzero(final & (masses != 0))) for part, masses, final in rounds])
     pieces = pieces.in_order()
@@ -73,36 +73,36 @@ def _trace(kernel: Kernel, humps: Humps, end_mass: EndMass | None) -> Curve:
     return Curve(density, pieces)
 
 
-def _density(kernel: Kernel, humps: Humps, end_mass: EndMass | None) -> Density:
+def _density(kernel: Kernel, modes: Modes, end_mass: EndMass | None) -> Density:
     """Chart each unit about its heaviest hump, and scale it to a mass near 1."""
-    units, main = np.arange(len(kernel)), humps.heaviest(len(kernel))
+    units, main = np.arange(len(kernel)), modes.heaviest(len(kernel))
     scale = _LINEAR_REACH * main.width / stretch(main.centre, kernel.low, kernel.high)
-    chart = Chart(kernel.low, kernel.high, main.centre, scale)
+    change = ChangeOfVariable(kernel.low, kernel.high, main.centre, scale)
     span = np.abs(main.centre) + main.width
-    np.maximum.at(span, humps.unit, np.abs(humps.centre) + humps.width)
+    np.maximum.at(span, modes.unit, np.abs(modes.centre) + modes.width)
     reach = np.maximum(_FAR * span, 30 * kernel.span)
-    if not chart.is_line:  # a hump that is wide on the log scale needs more room
+    if not change.is_line:  # a hump that is wide on the log scale needs more room
         room = np.exp(np.minimum(scale * (4 + scale / 4), 200))
-        chart, reach = replace(chart, scale=np.minimum(scale, 2)), np.maximum(reach, span * room)
+        change, reach = replace(change, scale=np.minimum(scale, 2)), np.maximum(reach, span * room)
     tails = []
     for side, end in enumerate((kernel.low, kernel.high)):
         origin, t = Tail.points(end, main.centre, reach)
         tails.append(Tail(origin, t, np.exp(kernel.log_height(t, units) - main.log_mass + np.log(np.abs(t - origin)))))
         if end_mass and np.isfinite(end).all():
             tails[side] = tails[side].holding(end_mass(t[0], side) / np.exp(main.log_mass))
-    return Density(kernel, chart, main.log_mass, (tails[0], tails[1]))
+    return Density(kernel, change, main.log_mass, (tails[0], tails[1]))
 
 
-def _first_pieces(density: Density, humps: Humps) -> tuple[Array, Array, Array]:
+def _first_pieces(density: Density, modes: Modes) -> tuple[Array, Array, Array]:
     """The unit, start and end of pieces that cover the support, and are narrow where a hump is."""
-    chart = density.chart.take(humps.unit)
-    x = chart.locate(humps.centre)
-    cell = 2 ** np.ceil(np.log2(np.maximum(4 * humps.width / chart.slope(x, humps.centre), 1e-14 * np.abs(x))))
+    change = density.change.take(modes.unit)
+    x = change.locate(modes.centre)
+    cell = 2 ** np.ceil(np.log2(np.maximum(4 * modes.width / change.slope(x, modes.centre), 1e-14 * np.abs(x))))
     narrow = cell < 0.5 * np.maximum(np.abs(x), 1)
     corner = (np.floor(x / cell) * cell)[narrow]  # on a binary grid, so that many humps share few edges
-    low, high = (density.chart.locate(tail.t[0]) for tail in density.tails)
+    low, high = (density.change.locate(tail.t[0]) for tail in density.tails)
     common = np.vstack([low, np.broadcast_to(_EDGES[:, None], (len(_EDGES), len(low))), high])
-    unit = np.hstack([np.tile(np.arange(len(low)), len(common)), humps.unit[narrow], humps.unit[narrow]])
+    unit = np.hstack([np.tile(np.arange(len(low)), len(common)), modes.unit[narrow], modes.unit[narrow]])
     edge = np.clip(np.hstack([common.ravel(), corner, corner + cell[narrow]]), low[unit], high[unit])
     order = np.lexsort([edge, unit])
     unit, edge = unit[order], edge[order]
@@ -117,7 +117,7 @@ def _refuse_false_cliffs(density: Density, pieces: Pieces) -> None:
     before = (pieces.density[0] > _CLIFF) & gap[:-1] | (pieces.density[-1] > _CLIFF) & falls
     after = (pieces.density[-1] > _CLIFF) & gap[1:] | (pieces.density[0] > _CLIFF) & falls
     units, kernel = np.hstack([pieces.owner[before], pieces.owner[after]]), density.kernel
-    t = density.chart.take(units).place(np.hstack([pieces.start[before] - 1e-9, pieces.end[after] + 1e-9]))
+    t = density.change.take(units).place(np.hstack([pieces.start[before] - 1e-9, pieces.end[after] + 1e-9]))
     inside = (t > kernel.low[units]) & (t < kernel.high[units])
     if not inside.any():
         return

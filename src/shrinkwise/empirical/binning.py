@@ -13,9 +13,9 @@ from shrinkwise.common.arrays import Array
 from shrinkwise.common.order import number_rows, quantiles
 from shrinkwise.common.threads import blocks, thread_map
 from shrinkwise.empirical.cells import Cells, moved
-from shrinkwise.latent.effects import Placement
-from shrinkwise.observations.normal_noise import StudentReadings
-from shrinkwise.observations.readings import Readings
+from shrinkwise.latent.effects import LinearPredictor
+from shrinkwise.observations.normal_noise import StudentLikelihoods
+from shrinkwise.observations.row_likelihoods import Likelihoods
 
 SIZE_STEP = 0.2  # in log precision
 VALUE_STEP = 0.6  # in standard errors
@@ -47,58 +47,58 @@ class Binning:
     @classmethod
     def plan(
         cls,
-        readings: Readings,
+        likelihoods: Likelihoods,
         counts: Array | None,
-        placement: Placement | None,
+        predictor: LinearPredictor | None,
         *,
         pivot: float,
         coarseness: float,
         marks: list[Array] | None = None,
     ) -> "Binning":
         """Edges that suit these rows, or a table of which they are a sample and `marks` are the quantiles."""
-        if placement is not None and not placement.is_plain:
-            readings, _ = _at_nodes(readings, placement, pivot)
+        if predictor is not None and not predictor.is_plain:
+            likelihoods, _ = _at_nodes(likelihoods, predictor, pivot)
             coarseness *= 1.5  # offsets and spreads multiply the number of bins
-        values = readings.stabilise(readings.raw)
-        marks = marks or [quantiles(readings.precision, counts, SIZE_MARKS), quantiles(values, counts, VALUE_MARKS)]
+        values = likelihoods.stabilise(likelihoods.raw)
+        marks = marks or [quantiles(likelihoods.precision, counts, SIZE_MARKS), quantiles(values, counts, VALUE_MARKS)]
         (smallest, size_anchor, largest), (low, anchor, high) = np.log(marks[0]), marks[1]
         sizes = (largest - smallest) / SIZE_STEP
         size_step = SIZE_STEP * coarseness * np.clip(sizes / _SIZE_BINS, 1, 2)
         size_step = min(size_step, max((largest - smallest) / _FEWEST_SIZE_BINS, 0.004))
         value_step = min(VALUE_STEP * coarseness * np.clip(np.sqrt(sizes / 25), 0.3, 1), 1.0)
         sample = slice(None, None, max(1, len(values) // _SAMPLE))
-        scale = 1.0 if placement is None else np.exp(placement.take(sample).log_scale)
-        widths = value_step / np.sqrt(readings.precision[sample])
+        scale = 1.0 if predictor is None else np.exp(predictor.take(sample).log_scale)
+        widths = value_step / np.sqrt(likelihoods.precision[sample])
         floor = _least_width((values[sample] - anchor) / scale, widths / scale, value_step * np.exp(-size_anchor / 2))
         return cls(size_anchor, size_step, anchor, low, high, value_step, floor, pivot)
 
-    def tally(self, readings: Readings, counts: Array | None, placement: Placement | None) -> "Tally":
+    def tally(self, likelihoods: Likelihoods, counts: Array | None, predictor: LinearPredictor | None) -> "Tally":
         """Sum rows that all have a positive precision."""
 
         def block(rows: slice) -> Tally:
-            placed = None if placement is None else placement.take(rows)
-            return self._rows(readings.take(rows), None if counts is None else counts[rows], placed).pooled()
+            placed = None if predictor is None else predictor.take(rows)
+            return self._rows(likelihoods.take(rows), None if counts is None else counts[rows], placed).pooled()
 
-        return Tally.merge(thread_map(block, blocks(len(readings), _BLOCK)))
+        return Tally.merge(thread_map(block, blocks(len(likelihoods), _BLOCK)))
 
-    def _rows(self, readings: Readings, counts: Array | None, placement: Placement | None) -> "Tally":
+    def _rows(self, likelihoods: Likelihoods, counts: Array | None, predictor: LinearPredictor | None) -> "Tally":
         keys, means, floor = [], dict[str, Array](), np.array(self.floor)
-        if placement is not None:
-            readings, node = _at_nodes(readings, placement, self.pivot)
-            size, log_scale, node, _ = np.broadcast_arrays(placement.size, placement.log_scale, node, readings.raw)
-            gap = (size - np.log(readings.precision)) / _OFFSET_STEP
+        if predictor is not None:
+            likelihoods, node = _at_nodes(likelihoods, predictor, self.pivot)
+            size, log_scale, node, _ = np.broadcast_arrays(predictor.size, predictor.log_scale, node, likelihoods.raw)
+            gap = (size - np.log(likelihoods.precision)) / _OFFSET_STEP
             keys += [np.rint(node / _OFFSET_STEP), np.rint(log_scale / _SCALE_STEP), np.rint(gap / 2)]
             means |= {"size": size, "offset": node, "log_scale": log_scale}
             floor = floor * np.exp(keys[1] * _SCALE_STEP)
-        if isinstance(readings, StudentReadings):
-            means["inverse_df"] = 1 / readings.df
+        if isinstance(likelihoods, StudentLikelihoods):
+            means["inverse_df"] = 1 / likelihoods.df
             keys.append(np.rint(np.minimum(means["inverse_df"], 2) / _DF_STEP))
-        size_key = np.rint((np.log(readings.precision) - self.size_anchor) / self.size_step)
+        size_key = np.rint((np.log(likelihoods.precision) - self.size_anchor) / self.size_step)
         width = np.maximum(self.value_step * np.exp(-0.5 * (self.size_anchor + size_key * self.size_step)), floor)
-        value_key = self._value_key(readings.stabilise(readings.raw), width)
-        means |= {"precision": readings.precision, "plain": readings.raw}
-        counts = np.ones(len(readings)) if counts is None else counts
-        return Tally(np.array([size_key, value_key, *keys], np.int64), counts, readings.raw, np.zeros(1), means)
+        value_key = self._value_key(likelihoods.stabilise(likelihoods.raw), width)
+        means |= {"precision": likelihoods.precision, "plain": likelihoods.raw}
+        counts = np.ones(len(likelihoods)) if counts is None else counts
+        return Tally(np.array([size_key, value_key, *keys], np.int64), counts, likelihoods.raw, np.zeros(1), means)
 
     def _value_key(self, values: Array, width: Array) -> Array:
         position = (np.clip(values, self.low, self.high) - self.anchor) / width
@@ -144,34 +144,36 @@ class Tally:
         means = {name: np.bincount(bins, self.counts * column) / counts for name, column in self.means.items()}
         return Tally(self.keys[:, member], counts, self.raw[member] + pull / total, squares, means)
 
-    def cells(self, like: Readings) -> Cells:
+    def cells(self, schema: Likelihoods) -> Cells:
         """Two cells one sd either side of each bin's mean, or one where its rows agree."""
-        family, precision = like.family, self.means["precision"]
+        family, precision = schema.family, self.means["precision"]
         # Equal counts on unequal exposures differ in rate, which is no sign of a spread in the truth.
-        spurious = family.slope(self.means["plain"]) - family.slope(self.raw)
+        spurious = family.variance_function(self.means["plain"]) - family.variance_function(self.raw)
         variance = np.maximum(self.squares / self.counts - spurious, 0) / precision
-        relative = variance * precision / np.maximum(family.slope(self.raw), 1e-300)
+        relative = variance * precision / np.maximum(family.variance_function(self.raw), 1e-300)
         split = relative > 1e-6
         bins = np.concatenate([np.arange(len(split)), np.flatnonzero(split)])
         side = np.concatenate([-1.0 * split, np.ones(split.sum())])
         # Two exact points would pass for two spikes in the prior, so they are made no sharper than their bin.
         blur = np.maximum(relative / 2, 1)
         raw = np.clip(self.raw[bins] + side * np.sqrt(variance[bins]), *family.support)
-        readings = replace(like, raw=raw, precision=(precision / blur)[bins])
-        if isinstance(readings, StudentReadings):
-            readings = replace(readings, df=1 / np.maximum(self.means["inverse_df"][bins], 1e-300))
+        likelihoods = replace(schema, raw=raw, precision=(precision / blur)[bins])
+        if isinstance(likelihoods, StudentLikelihoods):
+            likelihoods = replace(likelihoods, df=1 / np.maximum(self.means["inverse_df"][bins], 1e-300))
         placed = {name: self.means[name][bins] for name in ("size", "offset", "log_scale") if name in self.means}
         if self.counts.sum() > _MANY_ROWS:
-            readings, precision = _settled(readings), _rounded(precision, precision)
+            likelihoods, precision = _settled(likelihoods), _rounded(precision, precision)
         stratum = number_rows(np.delete(self.keys, 1, axis=0))[0]  # all the keys but that of the value
-        placement = Placement(**({"size": np.log(precision[bins])} | placed))
-        return Cells(readings, (self.counts / (1 + split))[bins], placement, (relative > 3)[bins], stratum[bins])
+        predictor = LinearPredictor(**({"size": np.log(precision[bins])} | placed))
+        return Cells(likelihoods, (self.counts / (1 + split))[bins], predictor, (relative > 3)[bins], stratum[bins])
 
 
-def _settled(readings: Readings) -> Readings:
+def _settled(likelihoods: Likelihoods) -> Likelihoods:
     """Without the last digits, which depend on the order of the sums and can send a long search another way."""
-    se = np.sqrt(readings.family.slope(readings.raw) / readings.precision)
-    return replace(readings, raw=_rounded(readings.raw, se), precision=_rounded(readings.precision, readings.precision))
+    se = np.sqrt(likelihoods.family.variance_function(likelihoods.raw) / likelihoods.precision)
+    return replace(
+        likelihoods, raw=_rounded(likelihoods.raw, se), precision=_rounded(likelihoods.precision, likelihoods.precision)
+    )
 
 
 def _rounded(values: Array, unit: Array) -> Array:
@@ -180,10 +182,10 @@ def _rounded(values: Array, unit: Array) -> Array:
     return np.rint(values / step) * step
 
 
-def _at_nodes(readings: Readings, placement: Placement, pivot: float) -> tuple[Readings, Array]:
+def _at_nodes(likelihoods: Likelihoods, predictor: LinearPredictor, pivot: float) -> tuple[Likelihoods, Array]:
     """Rows moved to the nearest of a few offsets, and those offsets. One will do where moving is exact."""
-    node = np.zeros(1) if readings.shift_is_exact else np.rint(placement.offset / _OFFSET_STEP) * _OFFSET_STEP
-    return moved(readings, pivot + placement.offset, pivot + node), node
+    node = np.zeros(1) if likelihoods.shift_is_exact else np.rint(predictor.offset / _OFFSET_STEP) * _OFFSET_STEP
+    return moved(likelihoods, pivot + predictor.offset, pivot + node), node
 
 
 def _least_width(values: Array, widths: Array, typical: float) -> float:

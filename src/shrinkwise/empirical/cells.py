@@ -6,36 +6,38 @@ from functools import cached_property
 import numpy as np
 
 from shrinkwise.common.arrays import Array, Rows
-from shrinkwise.latent.effects import Placement
-from shrinkwise.observations.readings import Readings
+from shrinkwise.latent.effects import LinearPredictor
+from shrinkwise.observations.row_likelihoods import Likelihoods
 
 
 @dataclass(frozen=True, eq=False)
 class Cells:
     """Rows that each stand for `counts` rows of the table."""
 
-    readings: Readings
+    likelihoods: Likelihoods
     counts: Array
-    placement: Placement
+    predictor: LinearPredictor
     blurred: Array
     """True where a cell's noise is not that of its rows: they are far more precise than its bin is wide, or lumpy."""
     stratum: Array
     """Cells with the same number come from one bin of sizes, and differ by their results."""
 
     @classmethod
-    def of_rows(cls, readings: Readings, counts: Array | None = None, placement: Placement | None = None) -> "Cells":
-        counts = np.ones(len(readings)) if counts is None else counts
-        placement = placement or Placement(np.log(readings.precision))
-        return cls(readings, counts, placement, np.zeros(len(readings), bool), np.arange(len(readings)))
+    def of_rows(
+        cls, likelihoods: Likelihoods, counts: Array | None = None, predictor: LinearPredictor | None = None
+    ) -> "Cells":
+        counts = np.ones(len(likelihoods)) if counts is None else counts
+        predictor = predictor or LinearPredictor(np.log(likelihoods.precision))
+        return cls(likelihoods, counts, predictor, np.zeros(len(likelihoods), bool), np.arange(len(likelihoods)))
 
     def __len__(self) -> int:
         return len(self.counts)
 
     def take(self, rows: Rows) -> "Cells":
         return Cells(
-            self.readings.take(rows),
+            self.likelihoods.take(rows),
             self.counts[rows],
-            self.placement.take(rows),
+            self.predictor.take(rows),
             self.blurred[rows],
             self.stratum[rows],
         )
@@ -47,7 +49,7 @@ class Cells:
 
     @cached_property
     def size(self) -> Array:
-        return self.over_stratum(self.placement.size)
+        return self.over_stratum(self.predictor.size)
 
     @cached_property
     def sharp_counts(self) -> Array:
@@ -59,17 +61,17 @@ class Cells:
         return float(self.counts.sum())
 
 
-def moved(readings: Readings, start: Array, end: Array) -> Readings:
+def moved(likelihoods: Likelihoods, start: Array, end: Array) -> Likelihoods:
     """Rows whose prior is centred on the link `start`, as they would read if it were centred on `end`.
 
     They keep their score and their information. That is exact for estimates and counts, and close for proportions.
     """
-    family = readings.family
+    family = likelihoods.family
     before, after = family.from_link(start, np.zeros(1)).centre, family.from_link(end, np.zeros(1)).centre
-    if not readings.shift_is_exact:  # successes and failures are weighted apart, so that none of either stays none
-        successes, failures = readings.raw * (1 - before) / (1 - after), (1 - readings.raw) * before / after
+    if not likelihoods.shift_is_exact:  # successes and failures are weighted apart, so that none of either stays none
+        successes, failures = likelihoods.raw * (1 - before) / (1 - after), (1 - likelihoods.raw) * before / after
         trials = successes + failures
-        return replace(readings, raw=successes / trials, precision=readings.precision * trials)
-    stretch = family.slope(after) / family.slope(before)
-    raw = np.clip(after + stretch * (readings.raw - before), *family.support)
-    return replace(readings, raw=raw, precision=readings.precision / stretch)
+        return replace(likelihoods, raw=successes / trials, precision=likelihoods.precision * trials)
+    stretch = family.variance_function(after) / family.variance_function(before)
+    raw = np.clip(after + stretch * (likelihoods.raw - before), *family.support)
+    return replace(likelihoods, raw=raw, precision=likelihoods.precision / stretch)

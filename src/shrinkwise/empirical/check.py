@@ -18,7 +18,7 @@ from shrinkwise.empirical.notes import fallback_notes
 from shrinkwise.empirical.prior import Prior
 from shrinkwise.empirical.rounding import without_rounding
 from shrinkwise.empirical.truncation import simulate_seen
-from shrinkwise.latent.effects import Placement
+from shrinkwise.latent.effects import LinearPredictor
 from shrinkwise.observations.conditions import Table
 from shrinkwise.observations.measured import Measured, Scale
 
@@ -104,21 +104,21 @@ def check(prior: Prior, table: Table, *, fitted: bool) -> Check:
     copies, rng = max(_FEWEST_COPIES, _SIMULATED_ROWS // len(sample)), np.random.default_rng(0)
     residuals = np.empty((1 + copies, len(sample)))
     for rows, model, part in prior.split(sample):
-        residuals[:, rows] = _residuals(model, part, prior.like, copies, rng)
-    size = prior.like.size_at(without_rounding(sample.readings, prior.rounding))
+        residuals[:, rows] = _residuals(model, part, prior.schema, copies, rng)
+    size = prior.schema.size_at(without_rounding(sample.likelihoods, prior.rounding))
     bands = [_band("all rows", residuals)]
     cuts = np.unique(np.quantile(size, [1 / 3, 2 / 3], method="lower"))
     third = np.searchsorted(cuts, size)
     for rows in (third == index for index in range(len(cuts) + 1)):
         if _BAND_ROWS <= rows.sum() < len(size):
             ends = dict.fromkeys(number(end, 2) for end in (size[rows].min(), size[rows].max()))
-            bands.append(_band(f"{prior.like.size_name} {' to '.join(ends)}", residuals[:, rows]))
+            bands.append(_band(f"{prior.schema.size_name} {' to '.join(ends)}", residuals[:, rows]))
     return Check(bands, any(fallback_notes(prior)) if fitted and prior.family == "auto" else None)
 
 
 def _sample(prior: Prior, table: Table) -> Table:
     """The rows with data, each as often as it occurs, thinned at random if they are very many."""
-    counts = (table.readings.precision > 0) & ~prior.pooled.is_exact(table.readings)
+    counts = (table.likelihoods.precision > 0) & ~prior.pooled.is_exact(table.likelihoods)
     counts = counts * (1 if table.counts is None else np.ceil(table.counts).astype(int))
     if not (total := counts.sum()):
         raise InputError("There are no rows with data to check the model against.")
@@ -126,22 +126,24 @@ def _sample(prior: Prior, table: Table) -> Table:
     return replace(table.take(np.searchsorted(np.cumsum(counts), places, side="right")), counts=None)
 
 
-def _residuals(model: Model, table: Table, like: Measured, copies: int, rng: np.random.Generator) -> Array:
+def _residuals(model: Model, table: Table, schema: Measured, copies: int, rng: np.random.Generator) -> Array:
     """Those of the rows, then those of each simulated copy of them."""
-    readings = table.readings
-    placement = model.placement(table) or Placement(np.log(readings.precision))
-    blank = type(readings).from_coordinates(np.zeros(len(table)), np.zeros(len(table)))
-    priors = RowPosterior(model.ensemble, model.sizes, Scale(), blank, placement)
-    if like.seen:
-        simulated = simulate_seen(model.ensemble, model.sizes, readings, like.seen, copies, rng)
+    likelihoods = table.likelihoods
+    predictor = model.predictor(table) or LinearPredictor(np.log(likelihoods.precision))
+    blank = type(likelihoods).from_coordinates(np.zeros(len(table)), np.zeros(len(table)))
+    priors = RowPosterior(model.mixing, model.sizes, Scale(), blank, predictor)
+    if schema.seen:
+        simulated = simulate_seen(model.mixing, model.sizes, likelihoods, schema.seen, copies, rng)
     else:
-        simulated = readings.simulate(priors.sample(copies, rng), rng)
-    if like.scale.bounds:  # ratings are bounded, and usually rounded
-        digits = next((d for d in range(3) if np.allclose(readings.raw, readings.raw.round(d), rtol=1e-9)), 12)
-        simulated = np.clip(simulated.round(digits), *like.scale.bounds)
+        simulated = likelihoods.simulate(priors.sample(copies, rng), rng)
+    if schema.scale.bounds:  # ratings are bounded, and usually rounded
+        digits = next((d for d in range(3) if np.allclose(likelihoods.raw, likelihoods.raw.round(d), rtol=1e-9)), 12)
+        simulated = np.clip(simulated.round(digits), *schema.scale.bounds)
     mean, sd = priors.moments
-    predictive_sd = np.sqrt(1 / readings.precision + sd**2 / readings.family.slope(mean))
-    return (readings.stabilise(np.vstack([readings.raw, simulated])) - readings.stabilise(mean)) / predictive_sd
+    predictive_sd = np.sqrt(1 / likelihoods.precision + sd**2 / likelihoods.family.variance_function(mean))
+    return (
+        likelihoods.stabilise(np.vstack([likelihoods.raw, simulated])) - likelihoods.stabilise(mean)
+    ) / predictive_sd
 
 
 def _band(name: str, residuals: Array) -> Band:

@@ -14,29 +14,30 @@ from shrinkwise.observations.measured import Measured, Scale
 _LEVELS_SHOWN, _LONGEST_LEVEL = 6, 40
 
 
-def prior_weight(model: Model, like: Measured) -> float:
+def prior_weight(model: Model, schema: Measured) -> float:
     """The size at which a row says as much as a conjugate prior with the same mean and variance."""
-    family = like.readings.family
-    mean, sd = model.typical(like.readings, Scale()).moments[:, 0]
+    family = schema.likelihoods.family
+    mean, sd = model.typical(schema.likelihoods, Scale()).moments[:, 0]
     with np.errstate(divide="ignore", over="ignore"):
-        return float(like.size_at(np.maximum(family.slope(mean) / sd**2 - isinstance(family, Betas), 0)))
+        return float(schema.size_at(np.maximum(family.variance_function(mean) / sd**2 - isinstance(family, Betas), 0)))
 
 
-def describe(model: Model, like: Measured, family: str) -> str:
+def describe(model: Model, schema: Measured, family: str) -> str:
     """Such as 'centre 5.9, sd 1.3, worth about 3 votes'."""
-    typical = model.typical(like.readings, like.scale)
-    mean, sd = model.typical(like.readings, Scale()).moments[:, 0]
+    typical = model.typical(schema.likelihoods, schema.scale)
+    mean, sd = model.typical(schema.likelihoods, Scale()).moments[:, 0]
     digits = telling_digits(mean, sd)
-    centre = f"centre {number(np.exp(mean) if like.scale.log else mean, digits)}"
+    centre = f"centre {number(np.exp(mean) if schema.scale.log else mean, digits)}"
     if sd == 0:
         return f"{centre}, no spread"
-    weight = prior_weight(model, like)
+    weight = prior_weight(model, schema)
     worth = {
         "estimates": "",
         "counts": f", worth an exposure of about {number(weight, 2)}",
-    }.get(like.kind, f", worth about {plural(weight, like.size_name.removesuffix('s'))}")
-    text = f"{centre}, sd {number(sd, 2 if like.kind == 'ratings' else 3)}{' in logs' if like.scale.log else ''}{worth}"
-    if typical.width > 1 or family == "auto" or like.kind == "ratings":
+    }.get(schema.kind, f", worth about {plural(weight, schema.size_name.removesuffix('s'))}")
+    spread = number(sd, 2 if schema.kind == "ratings" else 3) + " in logs" * schema.scale.log
+    text = f"{centre}, sd {spread}{worth}"
+    if typical.width > 1 or family == "auto" or schema.kind == "ratings":
         return text
     only = typical.mixture(slice(1)).components[0, 0]
     if isinstance(only, Betas):
@@ -46,21 +47,21 @@ def describe(model: Model, like: Measured, family: str) -> str:
     return text
 
 
-def effect_lines(model: Model, like: Measured) -> list[str]:
+def effect_lines(model: Model, schema: Measured) -> list[str]:
     """One line for each covariate and factor, in the data's own units: what it does to an average row."""
     if (effects := model.effects) is None:
         return []
-    family, slopes = like.readings.family, effects.slopes
+    family, slopes = schema.likelihoods.family, effects.slopes
     average = effects.centre + effects.average
 
     def value(shift: Array | float) -> Array:
         mean = family.unlink(np.asarray(average + shift))
-        return np.exp(mean) if like.scale.log else mean
+        return np.exp(mean) if schema.scale.log else mean
 
     def change(slope: float) -> str:
-        if like.scale.log or isinstance(family, Gammas):
+        if schema.scale.log or isinstance(family, Gammas):
             return f"{signed_number(100 * np.expm1(np.clip(slope, -200, 200)))}%"
-        return signed_number(float(slope * family.slope(value(0))))
+        return signed_number(float(slope * family.variance_function(value(0))))
 
     lines = []
     for name, slope, variance in zip(slopes.names, slopes.coefficients, slopes.covariance.diagonal()[1:], strict=True):

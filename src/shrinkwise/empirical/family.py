@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
-from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.finite import Problem
+from shrinkwise.empirical.mixing import MixingDistribution
 from shrinkwise.observations.measured import Measured
 
 
@@ -16,10 +16,10 @@ class Family(ABC):
     """Whether the family allows for doubt about what it learns. If so, effects are shrunk and groups borrow."""
 
     @abstractmethod
-    def fit(self, problem: Problem, size_trend: bool | None) -> Ensemble:
+    def fit(self, problem: Problem, size_trend: bool | None) -> MixingDistribution:
         """The prior. A `size_trend` of None leaves the choice to the family."""
 
-    def suited(self, like: Measured, *, covariates: bool) -> "Family":
+    def suited(self, schema: Measured, *, covariates: bool) -> "Family":
         """The family with its options checked against this kind of data, and put on the scale of the fit."""
         return self
 

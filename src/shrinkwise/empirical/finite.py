@@ -10,8 +10,8 @@ import numpy as np
 from shrinkwise.common.arrays import Array
 from shrinkwise.distributions.mixture import Mixture, normalised
 from shrinkwise.empirical.cells import Cells
-from shrinkwise.empirical.ensemble import Ensemble
-from shrinkwise.empirical.newton import Objective, Peak, maximise
+from shrinkwise.empirical.mixing import MixingDistribution
+from shrinkwise.empirical.newton import Maximum, Objective, maximise
 from shrinkwise.latent.sizes import CURVES, Sizes
 from shrinkwise.latent.working import Frame, is_unbounded
 
@@ -72,95 +72,95 @@ def log_softmax(logits: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Cells to fit, and perhaps a fixed `guard` component that every mixture includes with its own weight."""
+    """Cells to fit, and perhaps a fixed `outlier_component` that every mixture includes with its own weight."""
 
     cells: Cells
     sizes: Sizes
     frame: Frame
-    guard: Ensemble | None = None
+    outlier_component: MixingDistribution | None = None
 
     is_truncated: ClassVar[bool] = False
 
     @classmethod
     def of(cls, cells: Cells, sizes: Sizes) -> "Problem":
-        return cls(cells, sizes, Frame.of(cells.readings, cells.counts, cells.placement.offset))
+        return cls(cells, sizes, Frame.of(cells.likelihoods, cells.counts, cells.predictor.offset))
 
     @cached_property
     def curves(self) -> Array:
-        return self.sizes.curves(self.cells.placement.size)
+        return self.sizes.curves(self.cells.predictor.size)
 
-    def log_marginals(self, offered: Ensemble) -> Array:
+    def log_marginals(self, offered: MixingDistribution) -> Array:
         """Of each cell under each component, without constants."""
-        readings = self.cells.readings
-        return readings.log_marginal(offered.components(readings.family, self.sizes, self.cells.placement))
+        likelihoods = self.cells.likelihoods
+        return likelihoods.log_marginal(offered.components(likelihoods.family, self.sizes, self.cells.predictor))
 
-    def cell_log_likelihoods(self, prior: Ensemble) -> Array:
+    def cell_log_likelihoods(self, prior: MixingDistribution) -> Array:
         return normalised(self.log_marginals(prior) + np.log(prior.weights)[:, None])[1]
 
-    def log_likelihood(self, prior: Ensemble) -> float:
+    def log_likelihood(self, prior: MixingDistribution) -> float:
         return float(self.cell_log_likelihoods(prior) @ self.cells.counts)
 
-    def moments(self, prior: Ensemble) -> Array:
+    def moments(self, prior: MixingDistribution) -> Array:
         """Each cell's posterior mean and sd, stacked."""
         return self._posterior(prior).moments()
 
-    def prior_moments(self, prior: Ensemble) -> Array:
+    def prior_moments(self, prior: MixingDistribution) -> Array:
         """Each cell's prior mean and sd, stacked."""
-        components = prior.components(self.cells.readings.family, self.sizes, self.cells.placement)
+        components = prior.components(self.cells.likelihoods.family, self.sizes, self.cells.predictor)
         return Mixture(prior.weights[:, None], components).moments()
 
-    def variance_within_members(self, prior: Ensemble) -> Array:
+    def variance_within_hyperdraws(self, prior: MixingDistribution) -> Array:
         """Each cell's posterior variance, less the part that comes from doubt about whether there is a trend."""
         moving = prior.centre_trend.any(axis=1) | prior.spread_trend.any(axis=1)
         posterior = self._posterior(prior)
         mean, sd = posterior.moments()
-        if not 0 < (share := prior.weights @ moving) < prior.weights[: prior.members.sum()].sum() - 1e-9:
+        if not 0 < (share := prior.weights @ moving) < prior.weights[: prior.hyperdraws.sum()].sum() - 1e-9:
             return sd**2
         weights = posterior.weights * np.tile(moving, len(posterior.weights) // len(prior))[:, None]
         pull = (weights * (posterior.components.mean() - mean)).sum(axis=0)
         return np.maximum(sd**2 - pull**2 / (share * (1 - share)), 0)
 
-    def _posterior(self, prior: Ensemble) -> Mixture:
-        readings = self.cells.readings
-        return prior.posterior(readings, prior.components(readings.family, self.sizes, self.cells.placement))
+    def _posterior(self, prior: MixingDistribution) -> Mixture:
+        likelihoods = self.cells.likelihoods
+        return prior.posterior(likelihoods, prior.components(likelihoods.family, self.sizes, self.cells.predictor))
 
-    def ensemble(self, parameters: Parameters, probability: Array) -> Ensemble:
-        """The members with these parameters, of shape (members, ...), without the guard."""
-        centre, unit, (members, count) = self.frame.centre, self.frame.unit, parameters.location.shape
-        trends = np.zeros((2, members, CURVES))
+    def mixing(self, parameters: Parameters, probability: Array) -> MixingDistribution:
+        """The hyperparameter draws with these parameters, of shape (hyperparameter draws, ...), without the guard."""
+        centre, unit, (hyperdraws, count) = self.frame.centre, self.frame.unit, parameters.location.shape
+        trends = np.zeros((2, hyperdraws, CURVES))
         trends[0, :, : parameters.centre_trend.shape[1]] = unit * parameters.centre_trend
         trends[1, :, : parameters.spread_trend.shape[1]] = parameters.spread_trend
-        return Ensemble(
+        return MixingDistribution(
             centre,
             (np.exp(log_softmax(parameters.logits)) * probability[:, None]).ravel(),
             centre + unit * parameters.location.ravel(),
             unit**2 * np.exp(parameters.log_variance.ravel()),
             trends[0].repeat(count, axis=0),
             trends[1].repeat(count, axis=0),
-            members=np.full(members, count),
+            hyperdraws=np.full(hyperdraws, count),
         )
 
-    def climb(self, objective: Objective, layout: Layout, start: Array, tolerance: float) -> Peak:
+    def climb(self, objective: Objective, layout: Layout, start: Array, tolerance: float) -> Maximum:
         """`maximise`, with steps short enough for logs and logits."""
-        reach = np.inf if is_unbounded(self.cells.readings) else 2 / self.frame.unit
+        reach = np.inf if is_unbounded(self.cells.likelihoods) else 2 / self.frame.unit
         with np.errstate(all="ignore"):  # a step that overflows is refused
             return maximise(objective, start, longest=layout.each(reach, 0.7, reach, 3, 3), tolerance=tolerance)
 
     def mixed(self, parameters: Parameters) -> Array:
         """Each cell's log marginal under mixtures of shape (mixtures, ...), as (mixtures, cells)."""
         location, variance, _ = self._placed(parameters)
-        readings = self.cells.readings
-        terms = readings.log_marginal(readings.family.from_link(location, variance))
+        likelihoods = self.cells.likelihoods
+        terms = likelihoods.log_marginal(likelihoods.family.from_link(location, variance))
         terms = np.moveaxis(terms + log_softmax(parameters.logits)[..., None], -2, 0)
-        return normalised(self._with_guard(terms))[1]
+        return normalised(self._with_outliers(terms))[1]
 
     def evaluate(self, layout: Layout, vector: Array) -> tuple[float, Array, Array]:
         """The log likelihood, with its gradient and Hessian."""
         parameters, counts, unit = layout.unpack(vector), self.cells.counts, self.frame.unit
         (centres, spreads), count = layout.trend, layout.components
         location, variance, scale = self._placed(parameters)
-        d, log_weights = self.cells.readings.derivatives(location, variance), log_softmax(parameters.logits)
-        shares, log_marginal = normalised(self._with_guard(d.value + log_weights[:, None]))
+        d, log_weights = self.cells.likelihoods.derivatives(location, variance), log_softmax(parameters.logits)
+        shares, log_marginal = normalised(self._with_outliers(d.value + log_weights[:, None]))
         shares = shares[:count]
 
         # How a component's location and log variance move with the trends, then its own three parameters.
@@ -190,8 +190,8 @@ class Problem:
 
     def _placed(self, parameters: Parameters) -> tuple[Array, Array, Array]:
         """The location and variance of shape (..., components, cells or 1), and the stretch."""
-        placement, unit = self.cells.placement, self.frame.unit
-        shift, log_scale = self.frame.centre + placement.offset, placement.log_scale
+        predictor, unit = self.cells.predictor, self.frame.unit
+        shift, log_scale = self.frame.centre + predictor.offset, predictor.log_scale
         if count := parameters.centre_trend.shape[-1]:
             shift = shift + (unit * parameters.centre_trend @ self.curves[:count])[..., None, :]
         if count := parameters.spread_trend.shape[-1]:
@@ -201,14 +201,16 @@ class Problem:
         return shift + (unit * parameters.location[..., None]) * scale, variance, scale
 
     @cached_property
-    def _guard_term(self) -> Array:
-        assert self.guard is not None
-        return self.log_marginals(self.guard)[0] + np.log(self.guard.weights / (1 - self.guard.weights))
+    def _outlier_term(self) -> Array:
+        assert self.outlier_component is not None
+        return self.log_marginals(self.outlier_component)[0] + np.log(
+            self.outlier_component.weights / (1 - self.outlier_component.weights)
+        )
 
-    def _with_guard(self, terms: Array) -> Array:
-        if self.guard is None:
+    def _with_outliers(self, terms: Array) -> Array:
+        if self.outlier_component is None:
             return terms
-        return np.concatenate([terms, np.broadcast_to(self._guard_term, (1, *terms.shape[1:]))])
+        return np.concatenate([terms, np.broadcast_to(self._outlier_term, (1, *terms.shape[1:]))])
 
 
 def _to_logits(gradient: Array, hessian: Array, weights: Array) -> tuple[Array, Array]:

@@ -13,13 +13,13 @@ from shrinkwise.distributions.components import Components
 from shrinkwise.distributions.mixture import Mixture, normalised
 from shrinkwise.distributions.mixture_posterior import BLOCK, MixturePosterior
 from shrinkwise.empirical import lattice
-from shrinkwise.empirical.ensemble import Ensemble
-from shrinkwise.latent.effects import Effects, Placement
+from shrinkwise.empirical.mixing import MixingDistribution
+from shrinkwise.latent.effects import Effects, LinearPredictor
 from shrinkwise.latent.sizes import Sizes
 from shrinkwise.observations.conditions import Table
 from shrinkwise.observations.measured import Scale
-from shrinkwise.observations.normal_noise import PARTS, StudentReadings
-from shrinkwise.observations.readings import Readings
+from shrinkwise.observations.normal_noise import PARTS, StudentLikelihoods
+from shrinkwise.observations.row_likelihoods import Likelihoods
 
 _EXACT_WORK = 300_000  # rows times components, beyond which quantiles need only be close
 _SMALL = 512  # rows whose two counts are both whole and below this are worked out once each
@@ -27,55 +27,55 @@ _SMALL = 512  # rows whose two counts are both whole and below this are worked o
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RowPosterior(MixturePosterior):
-    """Without a `placement`, a row's place follows from its precision."""
+    """Without a `predictor`, a row's place follows from its precision."""
 
-    ensemble: Ensemble
+    mixing: MixingDistribution
     sizes: Sizes
     scale: Scale
-    readings: Readings
-    placement: Placement | None = None
+    likelihoods: Likelihoods
+    predictor: LinearPredictor | None = None
     shared: tuple[Effects, Table] | None = None
     """The effects that the rows share, and the rows, for joint draws."""
 
     def __len__(self) -> int:
-        return len(self.readings)
+        return len(self.likelihoods)
 
     @property
     def width(self) -> int:
-        return len(self.ensemble) * (PARTS if isinstance(self.readings, StudentReadings) else 1)
+        return len(self.mixing) * (PARTS if isinstance(self.likelihoods, StudentLikelihoods) else 1)
 
     def take(self, rows: Rows) -> "RowPosterior":
-        placement = None if self.placement is None else self.placement.take(rows)
+        predictor = None if self.predictor is None else self.predictor.take(rows)
         shared = self.shared and (self.shared[0], self.shared[1].take(np.arange(len(self))[rows]))
-        return replace(self, readings=self.readings.take(rows), placement=placement, shared=shared)
+        return replace(self, likelihoods=self.likelihoods.take(rows), predictor=predictor, shared=shared)
 
     @property
     def shares_effects(self) -> bool:
         return self.shared is not None and self.shared[0].uncertain and self.shared[0].sampler is not None
 
     def copula(self, rows: Array, size: int, rng: np.random.Generator) -> Array:
-        """Rows move together through their effects, or else by taking the same member of the ensemble in each draw."""
+        """Rows move together through their effects, or else by taking the same hyperparameter draw."""
         drawn = super().copula(rows, size, rng)
         if self.shared and self.shares_effects:
             drawn[1] = self.shared[0].normal_scores(self.shared[1].take(rows), size, rng)
-        elif len(self.ensemble.members) > 1 and self.width == len(self.ensemble):
-            chances = self.ensemble.member_chances
+        elif len(self.mixing.hyperdraws) > 1 and self.width == len(self.mixing):
+            chances = self.mixing.hyperdraw_chances
             member = rng.choice(len(chances), size, p=chances)[:, None]
             drawn[0] = np.cumsum(chances)[member] - drawn[0] * chances[member]
         return drawn
 
     def mixture(self, rows: Rows) -> Mixture:
-        readings, components = self._with_prior(rows)
-        posterior = self.ensemble.posterior(readings, components)
-        return self.ensemble.presented(posterior, components, self.scale, self._placement(readings, rows).size)
+        likelihoods, components = self._with_prior(rows)
+        posterior = self.mixing.posterior(likelihoods, components)
+        return self.mixing.presented(posterior, components, self.scale, self._predictor(likelihoods, rows).size)
 
     def log_marginal(self) -> Array:
         """Of each row under the prior, constants included."""
 
         def block(rows: slice) -> Array:
-            readings, components = self._with_prior(rows)
-            terms = readings.log_marginal(components) + np.log(self.ensemble.weights)[:, None]
-            return normalised(terms)[1] + readings.log_constant()
+            likelihoods, components = self._with_prior(rows)
+            terms = likelihoods.log_marginal(components) + np.log(self.mixing.weights)[:, None]
+            return normalised(terms)[1] + likelihoods.log_constant()
 
         return np.concatenate(thread_map(block, blocks(len(self), BLOCK // self.width)))
 
@@ -84,10 +84,10 @@ class RowPosterior(MixturePosterior):
         if (
             len(self) < 1000
             or not self._has_coordinates
-            or not self._repeating(self.readings.take(slice(1000)))[0].mean() > 0.2
+            or not self._repeating(self.likelihoods.take(slice(1000)))[0].mean() > 0.2
         ):
             return self
-        small, keys = self._repeating(self.readings)
+        small, keys = self._repeating(self.likelihoods)
         numbered, count = number_rows(keys[None])
         index = np.empty(len(self), np.intp)
         index[small], others = numbered, np.flatnonzero(~small)
@@ -97,41 +97,43 @@ class RowPosterior(MixturePosterior):
         return Assembled([self.take(member)], index)
 
     @staticmethod
-    def _repeating(readings: Readings) -> tuple[Array, Array]:
+    def _repeating(likelihoods: Likelihoods) -> tuple[Array, Array]:
         """Which rows have small whole coordinates, and one number for each such pair."""
-        first, second = readings.coordinates()
+        first, second = likelihoods.coordinates()
         small = (np.abs(first) < _SMALL) & (second < _SMALL) & (first == np.rint(first)) & (second == np.rint(second))
         return small, (first[small] * _SMALL + second[small]).astype(np.int64)
 
     @cached_property
     def _has_coordinates(self) -> bool:
         """Whether two numbers determine a row's posterior."""
-        one_df = not isinstance(self.readings, StudentReadings) or np.ptp(1 / self.readings.df) == 0
-        return self.placement is None and one_df
+        one_df = not isinstance(self.likelihoods, StudentLikelihoods) or np.ptp(1 / self.likelihoods.df) == 0
+        return self.predictor is None and one_df
 
     def _quantile(self, q: Array) -> Array:
         alike = q.shape[-1:] in ((), (1,)) and ((q > 1e-6) & (q < 1 - 1e-6)).all()
         many = len(self) >= lattice.FEWEST_ROWS
-        costly = self.width > 1 and self.ensemble.variance.any() and (many or len(self) * self.width > _EXACT_WORK)
+        costly = self.width > 1 and self.mixing.variance.any() and (many or len(self) * self.width > _EXACT_WORK)
         if not (alike and costly):
             return super()._quantile(q)
         if many and self._has_coordinates:
-            found = lattice.lattice_quantiles(self, *self.readings.coordinates(), self._at_coordinates, q.ravel())
+            found = lattice.lattice_quantiles(self, *self.likelihoods.coordinates(), self._at_coordinates, q.ravel())
         else:
             found = np.array([lattice.rough_quantile(self, level) for level in q.ravel()])
         return np.clip(found, *self.mixture(slice(1)).components.support).reshape(*q.shape[:-1], len(self))
 
     def _at_coordinates(self, first: Array, second: Array) -> MixturePosterior:
-        moved = type(self.readings).from_coordinates(first, second)
-        like = self.readings.take(np.zeros(len(first), int))
-        return replace(self, readings=replace(like, raw=moved.raw, precision=moved.precision))
+        moved = type(self.likelihoods).from_coordinates(first, second)
+        like = self.likelihoods.take(np.zeros(len(first), int))
+        return replace(self, likelihoods=replace(like, raw=moved.raw, precision=moved.precision))
 
-    def _with_prior(self, rows: Rows) -> tuple[Readings, Components]:
+    def _with_prior(self, rows: Rows) -> tuple[Likelihoods, Components]:
         """Some rows, and the prior's components for each."""
-        readings = self.readings.take(rows)
-        return readings, self.ensemble.components(readings.family, self.sizes, self._placement(readings, rows))
+        likelihoods = self.likelihoods.take(rows)
+        return likelihoods, self.mixing.components(likelihoods.family, self.sizes, self._predictor(likelihoods, rows))
 
-    def _placement(self, readings: Readings, rows: Rows) -> Placement:
-        if self.placement is not None:
-            return self.placement.take(rows)
-        return Placement(np.log(np.maximum(readings.precision, 1e-300)) if self.ensemble.follows_size else np.zeros(1))
+    def _predictor(self, likelihoods: Likelihoods, rows: Rows) -> LinearPredictor:
+        if self.predictor is not None:
+            return self.predictor.take(rows)
+        return LinearPredictor(
+            np.log(np.maximum(likelihoods.precision, 1e-300)) if self.mixing.follows_size else np.zeros(1)
+        )

@@ -6,9 +6,9 @@ import numpy as np
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.empirical.cells import moved
-from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.finite import Problem
-from shrinkwise.observations.readings import Readings
+from shrinkwise.empirical.mixing import MixingDistribution
+from shrinkwise.observations.row_likelihoods import Likelihoods
 
 _MOST_POINTS, _FEW_CELLS = 700, 600
 _CROWD = 120  # where points must be saved, a cell shares them with 1 / _CROWD of all the cells
@@ -27,7 +27,7 @@ class Grid:
     width: Array
 
     @classmethod
-    def covering(cls, problem: Problem, base: Ensemble, bandwidth: float = 0.0) -> "Grid":
+    def covering(cls, problem: Problem, base: MixingDistribution, bandwidth: float = 0.0) -> "Grid":
         """For the rows as they stand once the trends of `base` and the offsets are taken out."""
         origin, values, noise, blurred = _positions(problem, base)
         steps = _steps(values, np.maximum(2 * noise * blurred, 0.5 * bandwidth or 0.6 * noise))
@@ -39,7 +39,7 @@ class Grid:
             if len(values) < _FEW_CELLS
             else values[:0]
         )
-        points = np.unique(np.concatenate([rounded, between, problem.cells.readings.unseen() - origin]))
+        points = np.unique(np.concatenate([rounded, between, problem.cells.likelihoods.unseen() - origin]))
 
         width, sharp = np.full(len(points), float(bandwidth)), blurred | (steps > 3 * noise)
         for step in np.unique(steps[sharp]):
@@ -71,24 +71,24 @@ class Grid:
         )
         return Grid(*parts), total
 
-    def offered(self, base: Ensemble, readings: Readings) -> Ensemble:
+    def offered(self, base: MixingDistribution, likelihoods: Likelihoods) -> MixingDistribution:
         """The grid's components, under the trends of `base`."""
-        family = readings.family
-        low, high = readings.stabilise(np.array(family.support))
+        family = likelihoods.family
+        low, high = likelihoods.stabilise(np.array(family.support))
         margin = np.maximum(self.width, 1e-5 * min(self.spacing.min(), 1))
-        mean = readings.unstabilise(np.clip(self.points, low + margin, high - np.maximum(margin, 1e-6)))
-        return base.offering(family.link(mean), self.width**2 / family.slope(mean))
+        mean = likelihoods.unstabilise(np.clip(self.points, low + margin, high - np.maximum(margin, 1e-6)))
+        return base.offering(family.link(mean), self.width**2 / family.variance_function(mean))
 
 
-def _positions(problem: Problem, base: Ensemble) -> tuple[Array, Array, Array, Array]:
+def _positions(problem: Problem, base: MixingDistribution) -> tuple[Array, Array, Array, Array]:
     """The pivot; then, in ascending order, each cell's distance from it, its noise, and whether it is blurred."""
     cells, pivot = problem.cells, np.array([base.pivot])
-    shift, stretch = (part[0] for part in base.movement(problem.sizes, cells.placement))
-    readings = moved(cells.readings, pivot + shift, pivot) if shift.any() else cells.readings
-    origin = readings.stabilise(readings.family.unlink(pivot))
-    values = (readings.stabilise(readings.raw) - origin) / stretch
+    shift, stretch = (part[0] for part in base.movement(problem.sizes, cells.predictor))
+    likelihoods = moved(cells.likelihoods, pivot + shift, pivot) if shift.any() else cells.likelihoods
+    origin = likelihoods.stabilise(likelihoods.family.unlink(pivot))
+    values = (likelihoods.stabilise(likelihoods.raw) - origin) / stretch
     order = np.argsort(values)
-    return origin, values[order], (1 / (np.sqrt(readings.precision) * stretch))[order], cells.blurred[order]
+    return origin, values[order], (1 / (np.sqrt(likelihoods.precision) * stretch))[order], cells.blurred[order]
 
 
 def _steps(values: Array, wanted: Array) -> Array:

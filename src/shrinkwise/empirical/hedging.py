@@ -29,12 +29,12 @@ def trend_share(plain: Array, trended: Array, cells: Cells, chance: float = 1.0,
     Sizes can lie further apart than stopping early would set them, as where the precise rows are all zeros. There the
     share is raised if, were the trend real, the shrunk values would lose over half of their edge over the raw ones.
     """
-    noise = cells.readings.noise_variance(*plain)
+    noise = cells.likelihoods.noise_variance(*plain)
     terms = [(chance * (trended[0] - plain[0])) ** 2, plain[1] ** 2, noise - trended[1] ** 2]
     distance, risk, edge = np.average(terms, axis=1, weights=cells.counts)
     if not distance > 0:
         return 1.0
     share = risk / (risk + distance / (4 * WORST_EXCESS * (1 - bent / 2)))
-    if edge > 0 and np.ptp(quantiles(cells.placement.size, cells.counts, [0.1, 0.9])) > np.log(_UNLIKE_SIZES):
+    if edge > 0 and np.ptp(quantiles(cells.predictor.size, cells.counts, [0.1, 0.9])) > np.log(_UNLIKE_SIZES):
         share = max(share, 1 - np.sqrt(edge / (2 * distance)))
     return float(share)

@@ -20,7 +20,7 @@ from shrinkwise.empirical.rounding import without_rounding
 from shrinkwise.empirical.truncation import MISSING_ROWS, chances_at_least, fit_truncated
 from shrinkwise.empirical.variance_function import balanced
 from shrinkwise.empirical.wild import find_fence, is_wild, with_wild
-from shrinkwise.latent.effects import Effects, Placement
+from shrinkwise.latent.effects import Effects, LinearPredictor
 from shrinkwise.latent.fitting import Fitted, fit_effects
 from shrinkwise.latent.sizes import Sizes
 from shrinkwise.latent.working import widest_variance
@@ -28,7 +28,7 @@ from shrinkwise.observations.conditions import Covariates, Table
 from shrinkwise.observations.measured import Measured
 from shrinkwise.observations.normal_noise import EXACT
 from shrinkwise.observations.ratings import Ratings
-from shrinkwise.observations.readings import Readings
+from shrinkwise.observations.row_likelihoods import Likelihoods
 
 OWN_ROWS, OWN_SHARE = 100, 0.06  # from so many rows and this share of the table, a group starts to be fitted apart
 ALWAYS_OWN_ROWS = 10_000  # and with so many, or twice those, it is wholly so
@@ -46,7 +46,7 @@ class Learner:
     """A family and the choices that go with it, for one kind of data."""
 
     family: Family
-    like: Measured
+    schema: Measured
     size_trend: bool | None
     rounding: float = 0.0
     skewed: bool = False
@@ -59,9 +59,9 @@ class Learner:
         one passes smoothly to a model of its own.
         """
         table = table.take(informative_rows(table))
-        shares_strength = self.family.averages and not self.like.seen
+        shares_strength = self.family.averages and not self.schema.seen
         pooled, problem, fitted = self.model(table if shares_strength else replace(table, by=None))
-        prior = Prior(self.family.name, self.like, pooled, inference=fitted.inference if fitted else None)
+        prior = Prior(self.family.name, self.schema, pooled, inference=fitted.inference if fitted else None)
         if table.by is None:
             return prior, problem, fitted
         totals = np.bincount(table.by.codes, table.counts)
@@ -79,52 +79,52 @@ class Learner:
     def model(self, table: Table) -> tuple[Model, Problem, Fitted | None]:
         """One prior for rows that all take part."""
         counts, coarseness = table.counts, self.coarseness(table.total)
-        if self.like.seen and table.covariates.columns:
+        if self.schema.seen and table.covariates.columns:
             raise InputError("The effects of covariates cannot be fitted to truncated counts. Use 'by' instead.")
         sizes, fitted = None, None
         if table.covariates.columns or table.by is not None:
             sizes = Sizes.of(table.size, counts)
             fitted = self.effects(table, sizes)
         if fitted is None or sizes is None or not (fitted.effects.factors or fitted.effects.slopes.names):
-            return *self.from_cells(_reduced(table.readings, counts, sized(table), 0.0, coarseness), table), fitted
-        readings, placement = net_of_effects(table, fitted.effects, sizes)
-        cells = _reduced(readings, counts, placement, fitted.effects.centre, coarseness)
+            return *self.from_cells(_reduced(table.likelihoods, counts, sized(table), 0.0, coarseness), table), fitted
+        likelihoods, predictor = net_of_effects(table, fitted.effects, sizes)
+        cells = _reduced(likelihoods, counts, predictor, fitted.effects.centre, coarseness)
         model, problem = self.from_cells(cells, table, sizes)
         return replace(model, effects=fitted.effects), problem, fitted
 
     def effects(self, table: Table, sizes: Sizes) -> Fitted:
         """Size is a covariate only if the user vouches for it, since it could take the groups' effects for its own."""
-        wild = is_wild(table.readings, find_fence(Cells.of_rows(table.readings, table.counts)))
+        wild = is_wild(table.likelihoods, find_fence(Cells.of_rows(table.likelihoods, table.counts)))
         trend = bool(self._trend(sizes, table.total))
         return fit_effects(table.take(np.flatnonzero(~wild)), sizes, trend=trend, robust=self.family.averages)
 
     def from_cells(self, cells: Cells, sample: Table, sizes: Sizes | None = None) -> tuple[Model, Problem]:
         """The shape, from the cells of a table. `sample` is that table, or a fair sample of it."""
         fence = find_fence(cells)
-        wild = is_wild(cells.readings, fence)
-        strays, cells = cells.readings.take(wild), cells.take(~wild) if fence else cells
-        sizes = sizes or Sizes.of(cells.placement.size, cells.counts)
+        wild = is_wild(cells.likelihoods, fence)
+        strays, cells = cells.likelihoods.take(wild), cells.take(~wild) if fence else cells
+        sizes = sizes or Sizes.of(cells.predictor.size, cells.counts)
         sizes = replace(sizes, smallest=float(sample.size.min()), largest=float(sample.size.max()))
         if self.rounding:
-            lumpy = without_rounding(cells.readings, self.rounding) > _LUMPY * cells.readings.precision
+            lumpy = without_rounding(cells.likelihoods, self.rounding) > _LUMPY * cells.likelihoods.precision
             cells = replace(cells, blurred=cells.blurred | lumpy)
         problem = Problem.of(cells, sizes)
-        if self.like.seen:
-            ensemble, problem = fit_truncated(self.family, problem, self.like.seen, self._trend(sizes, cells.total))
+        if self.schema.seen:
+            mixing, problem = fit_truncated(self.family, problem, self.schema.seen, self._trend(sizes, cells.total))
         else:
-            ensemble = self.family.fit(problem, self._trend(sizes, cells.total))
-        if self.skewed and not ensemble.diagnosis.fallback:
-            ensemble = balanced(ensemble, problem)
+            mixing = self.family.fit(problem, self._trend(sizes, cells.total))
+        if self.skewed and not mixing.diagnosis.fallback:
+            mixing = balanced(mixing, problem)
         if self.rounding:  # the steps of the grid would pass for spikes in the prior
-            slope = cells.readings.family.slope(cells.readings.family.unlink(ensemble.location))
-            least = np.minimum((self.rounding / 2 / slope) ** 2, widest_variance(cells.readings))
-            ensemble = replace(ensemble, variance=np.maximum(ensemble.variance, least))
+            slope = cells.likelihoods.family.variance_function(cells.likelihoods.family.unlink(mixing.location))
+            least = np.minimum((self.rounding / 2 / slope) ** 2, widest_variance(cells.likelihoods))
+            mixing = replace(mixing, variance=np.maximum(mixing.variance, least))
         if self.family.averages and self.size_trend is not False:
-            slope = ensemble.weights @ ensemble.centre_trend[:, 0] / max(sizes.sd, 1)
+            slope = mixing.weights @ mixing.centre_trend[:, 0] / max(sizes.sd, 1)
             sizes = replace(sizes, drift=float(np.hypot(slope, _DRIFT * problem.frame.unit)))
-        model = Model(with_wild(ensemble, strays, fence) if fence else ensemble, sizes, fence=fence)
-        if isinstance(self.like, Ratings):
-            model = replace(model, score=_score(model, self.like, sample, self.rounding))
+        model = Model(with_wild(mixing, strays, fence) if fence else mixing, sizes, fence=fence)
+        if isinstance(self.schema, Ratings):
+            model = replace(model, score=_score(model, self.schema, sample, self.rounding))
         return model, problem
 
     def cut(self, table: Table, counts: Array) -> float:
@@ -139,17 +139,17 @@ class Learner:
         if least < 1:
             return 0.0
         table = replace(table, covariates=Covariates({}), by=None).take(rows)
-        cells = _reduced(table.readings, table.counts, None, 0.0, self.family.cell_coarseness(table.total))
+        cells = _reduced(table.likelihoods, table.counts, None, 0.0, self.family.cell_coarseness(table.total))
         for family in (Conjugate(), self.family):
             model, problem = replace(self, family=family, size_trend=False).from_cells(cells, table)
-            (reached, passed), weights = chances_at_least(model.ensemble, problem, [least, most + 1])
+            (reached, passed), weights = chances_at_least(model.mixing, problem, [least, most + 1])
             if (below := weights @ (1 - reached)) < MISSING_ROWS:
                 return 0.0
         if weights @ passed > below / 2:
             return 0.0
-        cut = replace(self, like=self.like.replaced(seen=(least, np.inf)), size_trend=False)
+        cut = replace(self, schema=self.schema.replaced(seen=(least, np.inf)), size_trend=False)
         model, problem, _ = cut.model(table)
-        (reached, passed), weights = chances_at_least(model.ensemble, problem, [least, least + 1])
+        (reached, passed), weights = chances_at_least(model.mixing, problem, [least, least + 1])
         expected = weights @ (1 - passed / np.maximum(reached, 1e-300))
         at_least = counts[rows] < least + 0.5
         found = at_least.sum() if table.counts is None else at_least @ table.counts
@@ -157,7 +157,7 @@ class Learner:
 
     def coarseness(self, rows: float) -> float:
         """Of the bins. Near a cut, a bin that mixed several counts would put a cell beyond it."""
-        return self.family.cell_coarseness(rows) * (_FINER_WHEN_CUT if self.like.seen else 1)
+        return self.family.cell_coarseness(rows) * (_FINER_WHEN_CUT if self.schema.seen else 1)
 
     def _trend(self, sizes: Sizes, rows: float) -> bool | None:
         return self.size_trend if sizes.vary and rows >= _FEWEST_FOR_TREND else False
@@ -165,7 +165,7 @@ class Learner:
 
 def informative_rows(table: Table) -> Array:
     """The rows that occur, have data, and are not exact."""
-    precision = table.readings.precision
+    precision = table.likelihoods.precision
     usable = (precision > 0) & (precision < EXACT / 2)
     if table.counts is not None:
         usable &= table.counts > 0
@@ -179,43 +179,46 @@ def informative_rows(table: Table) -> Array:
     return np.flatnonzero(usable)
 
 
-def sized(table: Table) -> Placement | None:
+def sized(table: Table) -> LinearPredictor | None:
     """None where the rows' own precisions are their sizes."""
     return (
         None
-        if table.nominal is None or np.array_equal(table.nominal, table.readings.precision)
-        else Placement(table.size)
+        if table.nominal is None or np.array_equal(table.nominal, table.likelihoods.precision)
+        else LinearPredictor(table.size)
     )
 
 
-def net_of_effects(table: Table, effects: Effects | None, sizes: Sizes) -> tuple[Readings, Placement | None]:
-    """Each row's leave-one-out placement, and its likelihood with that placement's variance added to the noise."""
-    readings = table.readings
+def net_of_effects(table: Table, effects: Effects | None, sizes: Sizes) -> tuple[Likelihoods, LinearPredictor | None]:
+    """Each row's leave-one-out linear predictor, and its likelihood with that one's variance added to the noise."""
+    likelihoods = table.likelihoods
     if effects is None:
-        return readings, sized(table)
-    placement = effects.place(replace(table, fitted=True), sizes, table.size)
+        return likelihoods, sized(table)
+    predictor = effects.place(replace(table, fitted=True), sizes, table.size)
     # That noise grows with the row's true value, which under a wide prior can be far from the centre.
-    centre = readings.family.from_link(effects.centre + placement.offset, np.zeros(1)).centre
-    kept = 1 / (1 + effects.variance * readings.precision * readings.family.slope(centre))
-    slope = readings.family.slope(kept * centre + (1 - kept) * readings.raw)
-    readings = replace(readings, precision=1 / (1 / readings.precision + placement.doubt * slope))
-    return readings, replace(placement, doubt=np.zeros(1))
+    centre = likelihoods.family.from_link(effects.centre + predictor.offset, np.zeros(1)).centre
+    kept = 1 / (1 + effects.variance * likelihoods.precision * likelihoods.family.variance_function(centre))
+    slope = likelihoods.family.variance_function(kept * centre + (1 - kept) * likelihoods.raw)
+    likelihoods = replace(likelihoods, precision=1 / (1 / likelihoods.precision + predictor.offset_variance * slope))
+    return likelihoods, replace(predictor, offset_variance=np.zeros(1))
 
 
 def _reduced(
-    readings: Readings, counts: Array | None, placement: Placement | None, pivot: float, coarseness: float
+    likelihoods: Likelihoods, counts: Array | None, predictor: LinearPredictor | None, pivot: float, coarseness: float
 ) -> Cells:
     if not coarseness:
-        return Cells.of_rows(readings, counts, placement)
-    binning = Binning.plan(readings, counts, placement, pivot=pivot, coarseness=coarseness)
-    return binning.tally(readings, counts, placement).cells(readings)
+        return Cells.of_rows(likelihoods, counts, predictor)
+    binning = Binning.plan(likelihoods, counts, predictor, pivot=pivot, coarseness=coarseness)
+    return binning.tally(likelihoods, counts, predictor).cells(likelihoods)
 
 
-def _score(model: Model, like: Ratings, table: Table, rounding: float) -> Score:
+def _score(model: Model, schema: Ratings, table: Table, rounding: float) -> Score:
     """Small audiences select themselves, so the order asks for more votes than the fitted prior is worth."""
-    votes = like.size_at(without_rounding(table.readings, rounding))
+    votes = schema.size_at(without_rounding(table.likelihoods, rounding))
     usual = min(max(quantiles(votes, table.counts, 0.9), np.sqrt(votes.max())), MOST_PRIOR_VOTES)
-    centre, worth = float(np.average(table.readings.raw, weights=table.counts)), min(prior_weight(model, like), 1e6)
-    if like.prior_votes is not None:
-        return Score(centre, float(like.prior_votes))
+    centre, worth = (
+        float(np.average(table.likelihoods.raw, weights=table.counts)),
+        min(prior_weight(model, schema), 1e6),
+    )
+    if schema.prior_votes is not None:
+        return Score(centre, float(schema.prior_votes))
     return Score(centre, round(float(max(usual, worth)), 9), round(worth, 9))

@@ -55,7 +55,7 @@ def exact_marks(counted: list[Counted]) -> list[Array]:
 
 
 def _columns(rows: Table) -> list[Array]:
-    return [rows.readings.precision, rows.readings.stabilise(rows.readings.raw)]
+    return [rows.likelihoods.precision, rows.likelihoods.stabilise(rows.likelihoods.raw)]
 
 
 def _counted(values: Array, counts: Array | None) -> Counted:

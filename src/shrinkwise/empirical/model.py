@@ -9,15 +9,15 @@ from shrinkwise.distributions.assembled import Assembled
 from shrinkwise.distributions.mixture import Mixture
 from shrinkwise.distributions.mixture_posterior import MixturePosterior, StoredMixture
 from shrinkwise.distributions.normals import Normals
-from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.fitted import RowPosterior
-from shrinkwise.latent.effects import Effects, Placement
+from shrinkwise.empirical.mixing import MixingDistribution
+from shrinkwise.latent.effects import Effects, LinearPredictor
 from shrinkwise.latent.sizes import MARGIN, Sizes
 from shrinkwise.latent.working import widest_variance
 from shrinkwise.observations.conditions import Table
 from shrinkwise.observations.measured import Scale
 from shrinkwise.observations.normal_noise import EXACT
-from shrinkwise.observations.readings import Readings
+from shrinkwise.observations.row_likelihoods import Likelihoods
 
 EXACT_RATIO = 1e24  # a row whose precision is this many times the median is taken as exact
 
@@ -47,15 +47,15 @@ class Score:
 class Model:
     """A shape, the sizes along which it moves, any effects, and for ratings the score that orders them."""
 
-    ensemble: Ensemble
+    mixing: MixingDistribution
     sizes: Sizes
     effects: Effects | None = None
     score: Score | None = None
     fence: tuple[float, ...] | None = None
     """If some rows were too wild to learn from, a centre and the distance from it that makes a row so."""
 
-    def is_exact(self, readings: Readings) -> Array:
-        return readings.precision >= min(EXACT_RATIO * np.exp(self.sizes.median), EXACT / 2)
+    def is_exact(self, likelihoods: Likelihoods) -> Array:
+        return likelihoods.precision >= min(EXACT_RATIO * np.exp(self.sizes.median), EXACT / 2)
 
     def size_of(self, precision: Array) -> Array:
         """Log precisions. A row with no data counts as the smallest seen, and one of unknown size as the median."""
@@ -64,11 +64,11 @@ class Model:
 
     def posterior(self, table: Table, scale: Scale) -> MixturePosterior:
         """Exact rows keep their value, and rows without data get the prior."""
-        exact, empty = self.is_exact(table.readings), table.readings.precision == 0
+        exact, empty = self.is_exact(table.likelihoods), table.likelihoods.precision == 0
         if not exact.any() and (self.effects or not empty.any()):
             return self.rows(table, scale).without_repeats()
         regular, exact, empty = (np.flatnonzero(mask) for mask in (~(exact | empty), exact, empty))
-        sure = table.readings.take(exact)
+        sure = table.likelihoods.take(exact)
         own = Normals(sure.raw[None], (sure.precision < EXACT / 2) / sure.precision[None])
         return Assembled.of(
             [
@@ -80,29 +80,29 @@ class Model:
 
     def rows(self, table: Table, scale: Scale) -> RowPosterior:
         shared = None if self.effects is None else (self.effects, table)
-        return RowPosterior(self.ensemble, self.sizes, scale, table.readings, self.placement(table), shared)
+        return RowPosterior(self.mixing, self.sizes, scale, table.likelihoods, self.predictor(table), shared)
 
-    def placement(self, table: Table) -> Placement | None:
+    def predictor(self, table: Table) -> LinearPredictor | None:
         """None where a row's own precision says all."""
-        nominal = table.readings.precision if table.nominal is None else table.nominal
+        nominal = table.likelihoods.precision if table.nominal is None else table.nominal
         own_size = table.nominal is None and nominal.all()
         outside = self.is_outside(table).any()
-        if self.effects is None and not outside and (own_size or not self.ensemble.follows_size):
+        if self.effects is None and not outside and (own_size or not self.mixing.follows_size):
             return None
         size = self.size_of(nominal)
-        placement = Placement(size) if self.effects is None else self.effects.place(table, self.sizes, size)
+        predictor = LinearPredictor(size) if self.effects is None else self.effects.place(table, self.sizes, size)
         if not outside:
-            return placement
-        doubt = placement.doubt + (self.sizes.drift * self.sizes.beyond(size)) ** 2
-        return replace(placement, doubt=np.minimum(doubt, widest_variance(table.readings)))
+            return predictor
+        offset_variance = predictor.offset_variance + (self.sizes.drift * self.sizes.beyond(size)) ** 2
+        return replace(predictor, offset_variance=np.minimum(offset_variance, widest_variance(table.likelihoods)))
 
     def is_outside(self, table: Table) -> Array:
         """The rows whose size is so far from the fitted ones that their prior is widened."""
-        sizes, nominal = self.sizes, table.readings.precision if table.nominal is None else table.nominal
+        sizes, nominal = self.sizes, table.likelihoods.precision if table.nominal is None else table.nominal
         if not sizes.drift:
             return np.zeros(len(table), bool)
         too_small = (nominal < np.exp(sizes.smallest - MARGIN)) & (nominal > 1e-199)
-        return too_small | ((nominal > np.exp(sizes.largest + MARGIN)) & ~self.is_exact(table.readings))
+        return too_small | ((nominal > np.exp(sizes.largest + MARGIN)) & ~self.is_exact(table.likelihoods))
 
     def score_for(self, table: Table) -> Score:
         """The score of ratings, centred on each row's group."""
@@ -112,17 +112,19 @@ class Model:
         groups = self.effects.groups
         return replace(self.score, centre=self.score.centre + groups.effects[table.by.positions(groups.index)])
 
-    def typical(self, readings: Readings, scale: Scale, size: Array | None = None) -> MixturePosterior:
+    def typical(self, likelihoods: Likelihoods, scale: Scale, size: Array | None = None) -> MixturePosterior:
         """The prior of a row whose effects are the table's average: of median size, and from no group in particular.
 
         Given log precisions as `size`, it is that of rows of those sizes within one average group.
         """
-        offset, doubt = np.zeros((2, 1))
+        offset, offset_variance = np.zeros((2, 1))
         if self.effects is not None:
             offset += self.effects.average
-            doubt += sum(factor.variances[-1] for factor in self.effects.factors) * (size is None)
+            offset_variance += sum(factor.variances[-1] for factor in self.effects.factors) * (size is None)
         size = np.array([self.sizes.median]) if size is None else size
-        placement = Placement(size, offset, doubt=np.minimum(doubt, widest_variance(readings)))
-        components = self.ensemble.components(readings.family, self.sizes, placement)
-        mixture = Mixture(self.ensemble.weights[:, None], components)
-        return StoredMixture(self.ensemble.presented(mixture, components, scale, placement.size))
+        predictor = LinearPredictor(
+            size, offset, offset_variance=np.minimum(offset_variance, widest_variance(likelihoods))
+        )
+        components = self.mixing.components(likelihoods.family, self.sizes, predictor)
+        mixture = Mixture(self.mixing.weights[:, None], components)
+        return StoredMixture(self.mixing.presented(mixture, components, scale, predictor.size))

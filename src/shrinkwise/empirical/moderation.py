@@ -100,7 +100,7 @@ class Moderation:
         """None unless many standard errors rest on few degrees of freedom, or we `follow_values` and they do."""
         if not isinstance(observations, Estimates) or (observations.df is None and not follow_values):
             return None
-        rows = np.flatnonzero(observations.readings.precision > 0)
+        rows = np.flatnonzero(observations.likelihoods.precision > 0)
         columns = [*_columns(observations), np.ones(len(observations)) if counts is None else counts]
         if (pooled := Errors.of(*(column[rows] for column in columns), follow_values=follow_values)) is None:
             return None
@@ -115,7 +115,7 @@ class Moderation:
         """The same rows with moderated se and df, and the precision that stands for each one's size."""
         assert isinstance(observations, Estimates)
         value, se, df = (column.copy() for column in _columns(observations))
-        rows, size = np.flatnonzero(observations.readings.precision > 0), observations.precision_at(se)
+        rows, size = np.flatnonzero(observations.likelihoods.precision > 0), observations.precision_at(se)
         known = {group: place for place, group in enumerate(self.groups)}
         codes = np.full(len(rows), -1) if by is None else by.take(rows).positions(known)
         for place, places in rows_by_code(codes % len(self.errors)):

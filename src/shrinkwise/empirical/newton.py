@@ -10,13 +10,13 @@ from shrinkwise.common.arrays import Array
 Objective = Callable[[Array], tuple[float, Array, Array]]
 
 
-class Peak(NamedTuple):
+class Maximum(NamedTuple):
     point: Array
     value: float
     hessian: Array
 
 
-def maximise(objective: Objective, start: Array, *, longest: Array, tolerance: float, steps: int = 60) -> Peak:
+def maximise(objective: Objective, start: Array, *, longest: Array, tolerance: float, steps: int = 60) -> Maximum:
     """Climb until a full step promises less than `tolerance`. No step moves a parameter by more than `longest`.
 
     `objective` gives the value, gradient and Hessian. Steps are damped as in Levenberg and Marquardt's method.
@@ -40,7 +40,7 @@ def maximise(objective: Objective, start: Array, *, longest: Array, tolerance: f
             break
         else:
             damping = max(5 * damping, (along**2 / curvatures).sum() / (along**2 / curvatures**2).sum())
-    return Peak(point, value, hessian)
+    return Maximum(point, value, hessian)
 
 
 def principal_curvatures(hessian: Array) -> tuple[Array, Array, Array]:

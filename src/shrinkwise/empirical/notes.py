@@ -8,8 +8,8 @@ import numpy as np
 from shrinkwise.common.order import quantiles
 from shrinkwise.common.wording import number, plural, telling_digits
 from shrinkwise.empirical.auto.average import FEWEST_ROWS
-from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.finite import Problem
+from shrinkwise.empirical.mixing import MixingDistribution
 from shrinkwise.empirical.prior import Prior
 from shrinkwise.empirical.truncation import Seen
 from shrinkwise.latent.fitting import MOST_ROUNDS, Fitted
@@ -37,7 +37,7 @@ _FALLBACKS = {
 def fallback_notes(prior: Prior) -> Iterator[str]:
     """Where the default found that its model would mislead. These come before all other notes."""
     models = [*prior.own.values(), prior.pooled] if prior.pooled.effects or not prior.own else [*prior.own.values()]
-    found = [model.ensemble.diagnosis.fallback for model in models]
+    found = [model.mixing.diagnosis.fallback for model in models]
     for fallback, reason in _FALLBACKS.items():
         if fallback in found:
             groups = [group for group, kind in zip(prior.own, found, strict=False) if kind == fallback]
@@ -63,7 +63,7 @@ def fit_notes(prior: Prior, problem: Problem) -> Iterator[str]:
     yield from _few_rows(prior, problem.cells.total)
     yield from _no_spread(prior, problem)
     if isinstance(problem, Seen):
-        yield problem.note(prior.pooled.ensemble)
+        yield problem.note(prior.pooled.mixing)
     if not prior.own:
         yield from _trend_notes(prior)
     if (score := prior.pooled.score) and not prior.own:
@@ -114,48 +114,48 @@ def _few_rows(prior: Prior, rows: float) -> Iterator[str]:
 
 def _no_spread(prior: Prior, problem: Problem) -> Iterator[str]:
     model = prior.pooled
-    learned = problem.cells.total >= FEWEST_ROWS and not prior.own and not model.ensemble.diagnosis.fallback
-    if learned and not model.fence and _spread_is_small(model.ensemble, problem):
-        beyond = " beyond the size trend" if _trend_is_clear(model.ensemble) else ""
+    learned = problem.cells.total >= FEWEST_ROWS and not prior.own and not model.mixing.diagnosis.fallback
+    if learned and not model.fence and _spread_is_small(model.mixing, problem):
+        beyond = " beyond the size trend" if _trend_is_clear(model.mixing) else ""
         beyond = beyond if model.effects is None else " beyond the fitted effects"
         yield f"No real differences were found{beyond}: the rows show no spread that noise alone would not give."
-    ensembles = [used.ensemble for used in list(prior.own.values()) or [model]]
-    if collapsed := sum(len(ensemble) == 1 and not ensemble.variance.any() for ensemble in ensembles):
+    mixings = [used.mixing for used in list(prior.own.values()) or [model]]
+    if collapsed := sum(len(mixing) == 1 and not mixing.variance.any() for mixing in mixings):
         where = f" in {plural(collapsed, 'group')}" if prior.own else ""
         yield f'The fitted spread collapsed to zero{where}, so intervals have no width. Family "auto" avoids that.'
 
 
-def _spread_is_small(ensemble: Ensemble, problem: Problem) -> bool:
+def _spread_is_small(mixing: MixingDistribution, problem: Problem) -> bool:
     """Whether one value for all rows, moved by any clear trend, fits about as well as the prior, and a sizeable spread
     clearly worse. A few rows can agree by chance, and then show nothing either way.
     """
-    readings, counts = problem.cells.readings, problem.cells.counts
-    trend = (ensemble.weights @ ensemble.centre_trend)[None] * _trend_is_clear(ensemble)
-    base = replace(Ensemble.single(ensemble.pivot, 0), centre_trend=trend)
-    pooled = np.average(readings.raw, weights=counts * readings.precision)
-    inside = np.clip(pooled, *np.nextafter(readings.family.support, 0.5))
-    centres = np.array([problem.frame.centre, ensemble.weights @ ensemble.location, readings.family.link(inside)])
+    likelihoods, counts = problem.cells.likelihoods, problem.cells.counts
+    trend = (mixing.weights @ mixing.centre_trend)[None] * _trend_is_clear(mixing)
+    base = replace(MixingDistribution.single(mixing.pivot, 0), centre_trend=trend)
+    pooled = np.average(likelihoods.raw, weights=counts * likelihoods.precision)
+    inside = np.clip(pooled, *np.nextafter(likelihoods.family.support, 0.5))
+    centres = np.array([problem.frame.centre, mixing.weights @ mixing.location, likelihoods.family.link(inside)])
     with np.errstate(all="ignore"):
         alike = np.nanmax(problem.log_marginals(base.offering(centres, np.zeros(1))) @ counts)
-        noise = quantiles(readings.linked()[1], counts, 0.5)
+        noise = quantiles(likelihoods.linked()[1], counts, 0.5)
         spread = np.nanmax(problem.log_marginals(base.offering(centres, _SMALL_SPREAD * noise)) @ counts)
-    free_weights = len(ensemble) > 1 and not len(ensemble.members)
-    fits = problem.log_likelihood(ensemble) - alike < _NO_DIFFERENCES * (1 + free_weights)
+    free_weights = len(mixing) > 1 and not len(mixing.hyperdraws)
+    fits = problem.log_likelihood(mixing) - alike < _NO_DIFFERENCES * (1 + free_weights)
     return fits and alike - spread > _NO_DIFFERENCES
 
 
-def _trend_is_clear(ensemble: Ensemble) -> bool:
-    moving = ensemble.centre_trend.any(axis=1) | ensemble.spread_trend.any(axis=1)
-    weights, spread = ensemble.weights, ensemble.variance + (ensemble.location - ensemble.pivot) ** 2
-    shift = np.linalg.norm(weights @ ensemble.centre_trend) / np.maximum(np.sqrt(weights @ spread), 1e-300)
-    chance = max(float(weights @ moving), ensemble.diagnosis.trend_chance)
-    return bool(chance > _CLEAR_TREND and max(shift, *np.abs(weights @ ensemble.spread_trend)) > _SLIGHT)
+def _trend_is_clear(mixing: MixingDistribution) -> bool:
+    moving = mixing.centre_trend.any(axis=1) | mixing.spread_trend.any(axis=1)
+    weights, spread = mixing.weights, mixing.variance + (mixing.location - mixing.pivot) ** 2
+    shift = np.linalg.norm(weights @ mixing.centre_trend) / np.maximum(np.sqrt(weights @ spread), 1e-300)
+    chance = max(float(weights @ moving), mixing.diagnosis.trend_chance)
+    return bool(chance > _CLEAR_TREND and max(shift, *np.abs(weights @ mixing.spread_trend)) > _SLIGHT)
 
 
 def _trend_notes(prior: Prior) -> Iterator[str]:
-    ensemble = prior.pooled.ensemble
-    diagnosis, offer = ensemble.diagnosis, "If sizes were fixed before the results, size_trend=True takes it all."
-    if _trend_is_clear(ensemble):
+    mixing = prior.pooled.mixing
+    diagnosis, offer = mixing.diagnosis, "If sizes were fixed before the results, size_trend=True takes it all."
+    if _trend_is_clear(mixing):
         partly = (
             f" That is {diagnosis.trend_share:.0%} of the trend in the table, since sizes that follow early results "
             f"would show one too. {offer}"
@@ -169,17 +169,17 @@ def _trend_notes(prior: Prior) -> Iterator[str]:
 
 
 def _trend_note(prior: Prior) -> str:
-    sizes, like = prior.pooled.sizes, prior.like
-    ends = np.unique(like.size_at(np.exp(np.clip(sizes.mean + sizes.sd * _SHOWN, sizes.low, sizes.high))))
-    within = prior.pooled.typical(like.readings, like.scale, np.log(like.precision_at(ends)))
+    sizes, schema = prior.pooled.sizes, prior.schema
+    ends = np.unique(schema.size_at(np.exp(np.clip(sizes.mean + sizes.sd * _SHOWN, sizes.low, sizes.high))))
+    within = prior.pooled.typical(schema.likelihoods, schema.scale, np.log(schema.precision_at(ends)))
     low, centre, high = np.broadcast_to(within.quantile([[0.16], [0.5], [0.84]]), (3, len(ends)))
     digits = telling_digits(centre[0], max(np.ptp(centre), *(high - low)))
     *smaller, largest = (
         f"{number(value, digits)} ± {number(width / 2, 2)} at "
         + (
-            f"{like.size_name} {number(size, 2)}"
-            if like.size_name in ("se", "exposure")
-            else plural(size, like.size_name[:-1])
+            f"{schema.size_name} {number(size, 2)}"
+            if schema.size_name in ("se", "exposure")
+            else plural(size, schema.size_name[:-1])
         )
         for value, width, size in zip(centre, high - low, ends, strict=True)
     )

@@ -48,7 +48,7 @@ class Prior(MixturePosterior):
     """
 
     family: str
-    like: Measured
+    schema: Measured
     """Observations of the kind that was fitted, with no rows."""
     pooled: Model
     own: dict[Hashable, Model] = field(default_factory=dict)
@@ -70,7 +70,7 @@ class Prior(MixturePosterior):
 
     @cached_property
     def _typical(self) -> MixturePosterior:
-        return self.pooled.typical(self.like.readings, self.like.scale)
+        return self.pooled.typical(self.schema.likelihoods, self.schema.scale)
 
     def __len__(self) -> int:
         return 1
@@ -88,22 +88,22 @@ class Prior(MixturePosterior):
     @property
     def weight(self) -> float:
         """The size of a row that would say as much as the prior does: trials, exposure, votes, or an se."""
-        return prior_weight(self.pooled, self.like)
+        return prior_weight(self.pooled, self.schema)
 
     def __repr__(self) -> str:
-        lines = [describe(self.pooled, self.like, self.family)]
+        lines = [describe(self.pooled, self.schema, self.family)]
         if self.by is not None:
             lines = [f"Pooled: {lines[0]}"]
             lines += [
-                f"{self.by} {group}: {describe(model, self.like, self.family)}"
+                f"{self.by} {group}: {describe(model, self.schema, self.family)}"
                 for group, model in list(self.own.items())[:10]
             ]
             if len(self.own) > 10:
                 lines.append(f"and {plural(len(self.own) - 10, 'more group')}")
-        return "\n".join(lines + effect_lines(self.pooled, self.like))
+        return "\n".join(lines + effect_lines(self.pooled, self.schema))
 
     def _repr_html_(self) -> str:
-        return card(f"Prior of {self.like.kind}, family {self.family}", repr(self).split("\n"))
+        return card(f"Prior of {self.schema.kind}, family {self.family}", repr(self).split("\n"))
 
     def at(
         self, *, size: ArrayLike = None, covariates: Any = None, groups: Any = None, group: ArrayLike = None
@@ -120,9 +120,9 @@ class Prior(MixturePosterior):
     def blank(self, size: ArrayLike, covariates: Covariates, by: Labels | None, rows: int) -> Table:
         """Rows of these sizes and conditions that have no outcomes."""
         sizes = np.broadcast_to(numbers(size, "size"), rows)
-        refuse(sizes < 0, "'size' is negative", sizes, f"It is the {self.like.size_name} of a row.")
-        nothing = type(self.like.readings).from_coordinates(np.zeros(rows), np.zeros(rows))
-        return Table(nothing, covariates, by, nominal=self.like.precision_at(sizes))
+        refuse(sizes < 0, "'size' is negative", sizes, f"It is the {self.schema.size_name} of a row.")
+        nothing = type(self.schema.likelihoods).from_coordinates(np.zeros(rows), np.zeros(rows))
+        return Table(nothing, covariates, by, nominal=self.schema.precision_at(sizes))
 
     def rows(self, observations: Measured, covariates: Covariates, by: Labels | None) -> tuple[Measured, Table]:
         """The observations and the table of these rows, with their noise as this prior reads it."""
@@ -130,14 +130,14 @@ class Prior(MixturePosterior):
 
     def posterior(self, table: Table) -> MixturePosterior:
         if not self.own:
-            return self.pooled.posterior(table, self.like.scale)
+            return self.pooled.posterior(table, self.schema.scale)
         shares = {id(self.own[group]): share for group, share in self.own_shares.items()}
         parts = []
         for rows, model, part in self.split(table):
-            posterior = model.posterior(part, self.like.scale)
+            posterior = model.posterior(part, self.schema.scale)
             if id(model) in shares:
                 posterior = Blended(
-                    posterior, self.pooled.posterior(table.take(rows), self.like.scale), shares[id(model)]
+                    posterior, self.pooled.posterior(table.take(rows), self.schema.scale), shares[id(model)]
                 )
             parts.append((rows, posterior))
         return Assembled.of(parts)
@@ -203,14 +203,14 @@ def read_rows(
 ) -> tuple[Measured, Table]:
     """The moderated observations, and their table. A row without a value may still have a size."""
     observations, nominal = moderation(observations, by) if moderation else (observations, None)
-    stated = observations.readings
-    readings = with_rounding(stated, rounding)
+    stated = observations.likelihoods
+    likelihoods = with_rounding(stated, rounding)
     if nominal is None and stated.precision.all() and not rounding:
-        return observations, Table(readings, covariates, by)
+        return observations, Table(likelihoods, covariates, by)
     nominal = observations.precision_at(observations.size) if nominal is None else nominal
     # What rounding costs a rate depends on the rate, so there only the stated precision can be the size.
-    own = readings.precision if is_unbounded(readings) else stated.precision
+    own = likelihoods.precision if is_unbounded(likelihoods) else stated.precision
     nominal = np.where(np.abs(nominal - stated.precision) <= 1e-9 * stated.precision, own, nominal)
     return observations, Table(
-        readings, covariates, by, nominal=None if (nominal == readings.precision).all() else nominal
+        likelihoods, covariates, by, nominal=None if (nominal == likelihoods.precision).all() else nominal
     )

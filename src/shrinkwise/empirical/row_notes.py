@@ -32,23 +32,23 @@ def tally_notes(noted: list[RowNote]) -> list[str]:
 
 
 def _of_data(prior: Prior, observations: Measured) -> Iterator[RowNote]:
-    if (empty := observations.readings.precision == 0).any():
+    if (empty := observations.likelihoods.precision == 0).any():
         no_value, no_size = (np.isnan(getattr(observations, name)) for name in observations.columns)
         no_data = empty & (observations.precision_at(observations.size) < 1e-199)
         nothing = "infinite se" if observations.kind == "estimates" else f"no {observations.size_name}"
         yield no_data, f"{nothing}: given the prior"
         yield empty & ~no_data & no_value, f"missing {observations.columns[0]}: given the prior"
         yield empty & no_size & ~no_value, f"missing {observations.size_name}: given the prior"
-    yield prior.pooled.is_exact(observations.readings), "se of zero: kept as exact"
+    yield prior.pooled.is_exact(observations.likelihoods), "se of zero: kept as exact"
 
 
 def _of_strays(prior: Prior, table: Table) -> Iterator[RowNote]:
     wild, outside = np.zeros((2, len(table)), bool)
     for rows, model, part in prior.split(table):
-        wild[rows] = is_wild(part.readings, model.fence) & ~model.is_exact(part.readings)
+        wild[rows] = is_wild(part.likelihoods, model.fence) & ~model.is_exact(part.likelihoods)
         outside[rows] = model.is_outside(part)
     yield wild, "a value far beyond all others: kept as it is, and left out of the prior"
-    yield outside, f"{prior.like.size_name} beyond the fitted range: given a wider prior"
+    yield outside, f"{prior.schema.size_name} beyond the fitted range: given a wider prior"
 
 
 def _of_covariates(prior: Prior, table: Table) -> Iterator[RowNote]:

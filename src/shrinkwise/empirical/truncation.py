@@ -18,14 +18,14 @@ from shrinkwise.common.arrays import Array
 from shrinkwise.common.wording import number
 from shrinkwise.distributions.mixture import Mixture, normalised
 from shrinkwise.empirical.cells import Cells
-from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.family import Family
 from shrinkwise.empirical.finite import Layout, Parameters, Problem
+from shrinkwise.empirical.mixing import MixingDistribution
 from shrinkwise.empirical.named.conjugate import Conjugate
-from shrinkwise.latent.effects import Placement
+from shrinkwise.latent.effects import LinearPredictor
 from shrinkwise.latent.sizes import Sizes
 from shrinkwise.latent.working import WIDEST_LINK, Frame
-from shrinkwise.observations.readings import Readings
+from shrinkwise.observations.row_likelihoods import Likelihoods
 from shrinkwise.observations.truncated import Truncated
 
 MISSING_ROWS = 7.0  # expected below the least count, where none is seen: a chance of about 0.001
@@ -53,40 +53,42 @@ class Seen(Problem):
     @cached_property
     def _parts(self) -> tuple[Problem, Problem, Array]:
         """The numerator and the denominator of the likelihood, and each cell's node in the second."""
-        cells, readings = self.cells, self.cells.readings
-        assert isinstance(readings, Truncated)
+        cells, likelihoods = self.cells, self.cells.likelihoods
+        assert isinstance(likelihoods, Truncated)
         size, counts, node = _size_nodes(cells)
-        blank = replace(readings.whole.take(np.zeros(len(size), int)), precision=np.exp(size))
-        chances = Cells.of_rows(Truncated.of(blank, self.within).chances(), counts, Placement(size))
-        whole = replace(cells, readings=readings.whole)
-        numerator, denominator = (Problem(part, self.sizes, self.frame, self.guard) for part in (whole, chances))
+        blank = replace(likelihoods.whole.take(np.zeros(len(size), int)), precision=np.exp(size))
+        chances = Cells.of_rows(Truncated.of(blank, self.within).chances(), counts, LinearPredictor(size))
+        whole = replace(cells, likelihoods=likelihoods.whole)
+        numerator, denominator = (
+            Problem(part, self.sizes, self.frame, self.outlier_component) for part in (whole, chances)
+        )
         return numerator, denominator, node
 
-    def log_seen(self, prior: Ensemble) -> Array:
+    def log_seen(self, prior: MixingDistribution) -> Array:
         """Of shape (components, cells)."""
-        readings = self.cells.readings
-        assert isinstance(readings, Truncated)
-        chances = readings.log_seen(prior.components(readings.family, self.sizes, self.cells.placement))
-        return np.broadcast_to(chances, (len(prior), len(readings)))
+        likelihoods = self.cells.likelihoods
+        assert isinstance(likelihoods, Truncated)
+        chances = likelihoods.log_seen(prior.components(likelihoods.family, self.sizes, self.cells.predictor))
+        return np.broadcast_to(chances, (len(prior), len(likelihoods)))
 
-    def cell_log_likelihoods(self, prior: Ensemble) -> Array:
+    def cell_log_likelihoods(self, prior: MixingDistribution) -> Array:
         shares = normalised(self.log_seen(prior) + np.log(prior.weights)[:, None])[0]
         return normalised(self.log_marginals(prior) + np.log(shares))[1]
 
-    def unthinned(self, fitted: Ensemble) -> Ensemble:
+    def unthinned(self, fitted: MixingDistribution) -> MixingDistribution:
         """The weights under which each component is expected to supply its fitted share of the rows."""
         chances, weights = np.exp(np.maximum(self.log_seen(fitted), -200)), fitted.weights
         for _ in range(_SWEEPS):
             weights = fitted.weights / (chances @ (self.cells.counts / (weights @ chances)))
             weights /= weights.sum()
-        runs = np.repeat(np.arange(len(fitted.members)), fitted.members)
-        if len(runs):  # the members keep their probabilities
+        runs = np.repeat(np.arange(len(fitted.hyperdraws)), fitted.hyperdraws)
+        if len(runs):  # the hyperparameter draws keep their probabilities
             probability, now = np.bincount(runs, fitted.weights[: len(runs)]), np.bincount(runs, weights[: len(runs)])
             weights[: len(runs)] *= (probability / now)[runs]
             weights[len(runs) :] = fitted.weights[len(runs) :]
         return replace(fitted, weights=weights)
 
-    def note(self, prior: Ensemble) -> str:
+    def note(self, prior: MixingDistribution) -> str:
         chance = normalised(self.log_seen(prior) + np.log(prior.weights)[:, None])[1]
         unseen = float(f"{self.cells.counts @ np.expm1(-chance):.2g}")
         return (
@@ -97,12 +99,12 @@ class Seen(Problem):
 
 def fit_truncated(
     family: Family, problem: Problem, within: tuple[float, float], size_trend: bool | None
-) -> tuple[Ensemble, Seen]:
+) -> tuple[MixingDistribution, Seen]:
     """Being seen is likelier at large sizes, which would pass for a size trend, so none is fitted unasked."""
     cells = problem.cells
     # A cell that was made less sharp than its rows has fewer events, and a range to match.
-    readings = Truncated.of(cells.readings, within, cells.readings.precision / np.exp(cells.placement.size))
-    problem = replace(problem, cells=replace(cells, readings=readings))
+    likelihoods = Truncated.of(cells.likelihoods, within, cells.likelihoods.precision / np.exp(cells.predictor.size))
+    problem = replace(problem, cells=replace(cells, likelihoods=likelihoods))
     seen = Seen(problem.cells, problem.sizes, problem.frame, within=within)
     if not family.averages:
         return seen.unthinned(family.fit(problem, bool(size_trend))), seen
@@ -115,42 +117,44 @@ def fit_truncated(
     return family.fit(seen, bool(size_trend)), seen
 
 
-def chances_at_least(prior: Ensemble, problem: Problem, counts: list[float]) -> tuple[Array, Array]:
+def chances_at_least(prior: MixingDistribution, problem: Problem, counts: list[float]) -> tuple[Array, Array]:
     """For narrow bands of size, the chance of reaching each count, of shape (counts, bands), and the bands' rows."""
     size, rows, _ = _size_nodes(problem.cells)
-    readings = replace(problem.cells.readings.take(np.zeros(len(size), int)), precision=np.exp(size))
+    likelihoods = replace(problem.cells.likelihoods.take(np.zeros(len(size), int)), precision=np.exp(size))
     prior = prior.take(np.argsort(-prior.weights)[:_MOST_COMPONENTS])
-    components, every = prior.components(readings.family, problem.sizes, Placement(size)), np.ones(len(size))
-    chances = [readings.chance_within(components, count * every, np.inf * every) for count in counts]
+    components, every = prior.components(likelihoods.family, problem.sizes, LinearPredictor(size)), np.ones(len(size))
+    chances = [likelihoods.chance_within(components, count * every, np.inf * every) for count in counts]
     return np.average(chances, axis=1, weights=prior.weights), rows
 
 
 def _size_nodes(cells: Cells) -> tuple[Array, Array, Array]:
     """The mean log size and the rows of each narrow band of sizes, and each cell's band."""
-    size = cells.placement.size
+    size = cells.predictor.size
     node = np.unique(np.rint(size / _SIZE_STEP), return_inverse=True)[1]
     counts = np.bincount(node, cells.counts)
     return np.bincount(node, cells.counts * size) / counts, counts, node
 
 
-def log_chance_seen(prior: Ensemble, sizes: Sizes, readings: Readings, within: tuple[float, float]) -> Array:
+def log_chance_seen(
+    prior: MixingDistribution, sizes: Sizes, likelihoods: Likelihoods, within: tuple[float, float]
+) -> Array:
     """For each row, that a unit with its exposure falls within the range."""
-    components = prior.components(readings.family, sizes, Placement(np.log(readings.precision)))
-    return normalised(Truncated.of(readings, within).log_seen(components) + np.log(prior.weights)[:, None])[1]
+    components = prior.components(likelihoods.family, sizes, LinearPredictor(np.log(likelihoods.precision)))
+    return normalised(Truncated.of(likelihoods, within).log_seen(components) + np.log(prior.weights)[:, None])[1]
 
 
 def simulate_seen(
-    prior: Ensemble,
+    prior: MixingDistribution,
     sizes: Sizes,
-    readings: Readings,
+    likelihoods: Likelihoods,
     within: tuple[float, float],
     copies: int,
     rng: np.random.Generator,
 ) -> Array:
     """New raw estimates of units that are seen, of shape (copies, rows)."""
     components, rows = (
-        prior.components(readings.family, sizes, Placement(np.log(readings.precision))),
-        Truncated.of(readings, within),
+        prior.components(likelihoods.family, sizes, LinearPredictor(np.log(likelihoods.precision))),
+        Truncated.of(likelihoods, within),
     )
     shares = normalised(rows.log_seen(components) + np.log(prior.weights)[:, None])[0]
     mixture = Mixture(shares * np.ones(len(rows)), components)

@@ -11,10 +11,10 @@ import numpy as np
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.order import quantiles
-from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.finite import Problem
+from shrinkwise.empirical.mixing import MixingDistribution
 from shrinkwise.latent.working import Frame
-from shrinkwise.observations.normal_noise import NormalReadings
+from shrinkwise.observations.normal_noise import NormalLikelihoods
 
 _FEWEST_ROWS, _MOST_ROWS = 12, 5000
 _CLEAR, _CLEAR_WITHOUT_DF = 2.0, 3.5  # standard errors of the power
@@ -73,7 +73,7 @@ class VarianceFunction:
             return cls()
         mean = np.average(np.clip(value, low, high), weights=counts)
         fitted = cls(*map(float, (power, origin, scale, low, high, mean)))
-        frame = Frame.of(NormalReadings(value, (fitted.factor(value) / se) ** 2), counts, np.zeros(1))
+        frame = Frame.of(NormalLikelihoods(value, (fitted.factor(value) / se) ** 2), counts, np.zeros(1))
         return cls(*map(float, (power, origin, scale, low, high, mean, frame.variance)))
 
     def factor(self, value: Array) -> Array:
@@ -91,7 +91,7 @@ class VarianceFunction:
         return usual_se * self.factor(self.centre + kept * (value - self.centre))
 
 
-def balanced(prior: Ensemble, problem: Problem) -> Ensemble:
+def balanced(prior: MixingDistribution, problem: Problem) -> MixingDistribution:
     """`prior`, moved so that the shrunk values average what the raw ones do, with weights that ignore the results.
 
     A symmetric likelihood finds the typical value of skewed noise, which lies to one side of its mean. The raw values
@@ -99,9 +99,11 @@ def balanced(prior: Ensemble, problem: Problem) -> Ensemble:
     Intervals are widened a little, since most samples miss the tail and so understate their sd.
     """
     cells = problem.cells
-    readings, weights = cells.readings, cells.counts * np.exp(cells.size)
+    likelihoods, weights = cells.likelihoods, cells.counts * np.exp(cells.size)
     mean, sd = problem.moments(prior)
-    pulled = np.clip(1 - sd**2 / readings.noise_variance(mean, sd), 1e-6, 1)
-    most = 0.5 / np.sqrt(quantiles(readings.precision, cells.counts, 0.5))
-    shift = float(np.clip(weights @ (readings.raw - mean) / (weights @ pulled), -most, most))
-    return replace(prior, pivot=prior.pivot + shift, location=prior.location + shift, caution=prior.caution + _CAUTION)
+    pulled = np.clip(1 - sd**2 / likelihoods.noise_variance(mean, sd), 1e-6, 1)
+    most = 0.5 / np.sqrt(quantiles(likelihoods.precision, cells.counts, 0.5))
+    shift = float(np.clip(weights @ (likelihoods.raw - mean) / (weights @ pulled), -most, most))
+    return replace(
+        prior, pivot=prior.pivot + shift, location=prior.location + shift, inflation=prior.inflation + _CAUTION
+    )

@@ -113,7 +113,7 @@ def _of_each_row(data: Any, level: float) -> Interval:
             "Exact limits cannot allow for a table cut off by 'within'. "
             "Use shrink(), or neyman.from_cdf with the truncated distribution."
         )
-    informative = data.readings.precision > 0
+    informative = data.likelihoods.precision > 0
     if isinstance(data, Proportions):
         successes, trials = zero_unless(informative, data.successes, data.trials)
         return binomial_limits(successes, trials, level)

@@ -11,8 +11,8 @@ from scipy import special
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.frequentist.bca import flat_value
-from shrinkwise.frequentist.models import Model, as_model
 from shrinkwise.frequentist.normal_theory import NEGLIGIBLE_SHARE_OF_SE, normal_acceleration, true_value
+from shrinkwise.frequentist.parametric_models import ParametricModel, as_model
 from shrinkwise.frequentist.samples import Samples
 from shrinkwise.frequentist.statistic import POPULATION_ROWS, Generator, Statistic
 from shrinkwise.sampling.normal_moments import Moments, fit_normal
@@ -69,7 +69,9 @@ def _under_normal(samples: Samples, statistic: Statistic, count: int, rng: Gener
     return Simulation(replicates, lambda: (normal_acceleration(statistic, normals, rows, spread(replicates)), 0), truth)
 
 
-def _under_model(samples: Samples, statistic: Statistic, model: Model, count: int, rng: Generator) -> Simulation:
+def _under_model(
+    samples: Samples, statistic: Statistic, model: ParametricModel, count: int, rng: Generator
+) -> Simulation:
     def replicates_at(parameters: Any, count: int, rng: Generator) -> Array:
         def draw(size: int, rng: Generator) -> Array:
             return statistic.of_batch(model.simulate(parameters, size, rng))

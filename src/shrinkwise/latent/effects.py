@@ -18,7 +18,7 @@ _STRONGEST_SCORE = 3.0  # the same, for what one row is taken to have moved
 
 
 @dataclass(frozen=True, eq=False)
-class Placement:
+class LinearPredictor:
     """Where rows stand on the link scale, beside the typical row. Each field has length 1 or one entry a row.
 
     size: the log precision, which size trends follow.
@@ -30,16 +30,16 @@ class Placement:
     size: Array
     offset: Array = field(default_factory=lambda: np.zeros(1))
     log_scale: Array = field(default_factory=lambda: np.zeros(1))
-    doubt: Array = field(default_factory=lambda: np.zeros(1))
+    offset_variance: Array = field(default_factory=lambda: np.zeros(1))
 
-    def take(self, rows: Rows) -> "Placement":
+    def take(self, rows: Rows) -> "LinearPredictor":
         parts = (getattr(self, item.name) for item in fields(self))
-        return Placement(*(part if len(part) == 1 else part[rows] for part in parts))
+        return LinearPredictor(*(part if len(part) == 1 else part[rows] for part in parts))
 
     @property
     def is_plain(self) -> bool:
         """Whether size alone tells the rows apart."""
-        return not (self.offset.any() or self.log_scale.any() or self.doubt.any())
+        return not (self.offset.any() or self.log_scale.any() or self.offset_variance.any())
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,14 +163,14 @@ class Effects:
             for factor, column in zip(self.factors, labels, strict=True)
         ]
 
-    def place(self, table: Table, sizes: Sizes, size: Array) -> Placement:
+    def place(self, table: Table, sizes: Sizes, size: Array) -> LinearPredictor:
         """A new row gets the posterior of its linear predictor. A fitted one gets that without its own data.
 
         With mean m and variance v, and the row's residual r and weight w, that cavity has the variance
         v / (1 - v w), and its mean is m less that times w r.
         """
         offset, log_scale, known, unknown = self._predictor(table)
-        readings, unbounded = table.readings, is_unbounded(table.readings)
+        likelihoods, unbounded = table.likelihoods, is_unbounded(table.likelihoods)
         offset = offset if unbounded else np.clip(offset, -FARTHEST, FARTHEST)
         if table.fitted and self.uncertain:
             working = self.working(table, sizes, size, offset, log_scale)
@@ -178,14 +178,14 @@ class Effects:
             known = known / (1 - np.minimum(known * weight, self._most_leverage(table, weight, log_scale)))
             score = known * weight * working.residual
             offset = offset - (score if unbounded else np.clip(score, -_STRONGEST_SCORE, _STRONGEST_SCORE))
-        doubt = np.minimum(known + unknown, widest_variance(readings)) * self.uncertain
-        return Placement(size, offset, log_scale, doubt)
+        offset_variance = np.minimum(known + unknown, widest_variance(likelihoods)) * self.uncertain
+        return LinearPredictor(size, offset, log_scale, offset_variance)
 
     def working(self, table: Table, sizes: Sizes, size: Array, offset: Array, log_scale: Array) -> Working:
         """The rows as the fit saw them."""
         location = self.centre + offset + (self.size_trend @ sizes.curves(size) if self.size_trend.any() else 0)
         with np.errstate(divide="ignore"):  # rows without data have infinite noise, and so no weight
-            return Working.at(table.readings, location, self.variance * np.exp(2 * log_scale), self.outlying)
+            return Working.at(table.likelihoods, location, self.variance * np.exp(2 * log_scale), self.outlying)
 
     def score(self, table: Table, sizes: Sizes) -> Array:
         """The gradient of the rows' quasi-likelihood in the coefficients. Those of several parts add up."""
@@ -234,8 +234,10 @@ class Effects:
             variance = variance + factor.variances[-1] * (level >= len(factor.levels))
             start += len(factor.levels)
         # Given the predictor, a true value keeps the share `pulled` of its error, and has the variance pulled * own.
-        readings, own = table.readings, self.variance * np.exp(2 * log_scale) + known + unknown - variance
-        information = readings.precision * readings.family.slope(readings.family.unlink(self.centre + offset))
+        likelihoods, own = table.likelihoods, self.variance * np.exp(2 * log_scale) + known + unknown - variance
+        information = likelihoods.precision * likelihoods.family.variance_function(
+            likelihoods.family.unlink(self.centre + offset)
+        )
         pulled = 1 / (1 + own * information)
         left = variance if table.fitted else variance / (1 + variance * information * pulled)
         share = pulled * left / np.maximum(pulled * left + own, 1e-300)

@@ -20,7 +20,7 @@ from shrinkwise.latent.spreads import effect_variances, group_log_scales, kept_s
 from shrinkwise.latent.terms import Design, LabelTerm, SlopeTerm, useful_terms
 from shrinkwise.latent.working import OUTLYING, Frame, Working, bounded_step, is_unbounded, widest_variance
 from shrinkwise.observations.conditions import Labels, Table
-from shrinkwise.observations.readings import Readings
+from shrinkwise.observations.row_likelihoods import Likelihoods
 
 MOST_ROUNDS = 60
 _SCALE_ROUNDS = (1, 3)  # those in which the groups' own spreads are estimated
@@ -51,7 +51,7 @@ def fit_effects(table: Table, sizes: Sizes, *, trend: bool, robust: bool) -> Fit
     A `robust` fit resists outliers, shrinks the slopes of many covariates, and lets groups differ in spread. Without
     that and without factors, it is plain maximum likelihood, whose slopes are then taken as known.
     """
-    readings, counts = table.readings, np.ones(len(table)) if table.counts is None else table.counts
+    likelihoods, counts = table.likelihoods, np.ones(len(table)) if table.counts is None else table.counts
     columns = table.covariates.columns | ({} if table.by is None else {table.by.name: table.by})
     numeric = {name: column for name, column in columns.items() if not isinstance(column, Labels)}
     labelled = [LabelTerm.of(name, column) for name, column in columns.items() if isinstance(column, Labels)]
@@ -61,11 +61,13 @@ def fit_effects(table: Table, sizes: Sizes, *, trend: bool, robust: bool) -> Fit
     curves = sizes.curves(table.size)[: 1 + (counts.sum() >= _ROWS_FOR_BEND)] if trend else np.zeros((0, len(table)))
     design = Design(np.vstack([np.ones(len(table)), slopes.columns, curves]), [t for t, twin in judged if not twin])
 
-    frame = Frame.rough(readings, counts)
-    if np.ptp(readings.raw) == 0 and readings.raw[0] in readings.family.support:
+    frame = Frame.rough(likelihoods, counts)
+    if np.ptp(likelihoods.raw) == 0 and likelihoods.raw[0] in likelihoods.family.support:
         # With no events at all the centre would run off without end, so the rows share half an event.
-        readings = replace(readings, raw=np.full(len(readings), readings.family.unlink(np.array(frame.centre))))
-    state = _State(readings, counts * slopes.within, design, frame, robust, len(slopes.columns))
+        likelihoods = replace(
+            likelihoods, raw=np.full(len(likelihoods), likelihoods.family.unlink(np.array(frame.centre)))
+        )
+    state = _State(likelihoods, counts * slopes.within, design, frame, robust, len(slopes.columns))
     converged = state.converge(by)
     effects, inference = state.results(slopes, by)
     return Fitted(effects, inference, {term.name: twin for term, twin in judged if twin}, converged)
@@ -80,7 +82,7 @@ class _State:
     unlike: the place of the factor whose levels have spreads of their own, and their log scales.
     """
 
-    readings: Readings
+    likelihoods: Likelihoods
     counts: Array
     design: Design
     frame: Frame
@@ -94,7 +96,7 @@ class _State:
         self.restricted = self.robust or bool(design.terms)
         self.coefficients = np.append(self.frame.centre, np.zeros(len(design) - 1))
         self.variances = np.full(len(design.terms) + 1, self.scale / (2 * len(design.terms) + 2))
-        vague = 0.0 if is_unbounded(self.readings) else 1 / _VAGUE_SLOPE**2
+        vague = 0.0 if is_unbounded(self.likelihoods) else 1 / _VAGUE_SLOPE**2
         self.fixed_precision = np.diag(np.append(0, np.full(len(design.fixed) - 1, vague)))
         self.level_stretch = np.ones(len(design) - len(design.fixed))
         self._solver_type = Solver.suited(design)
@@ -116,13 +118,13 @@ class _State:
             damping = np.where(step * last < -0.5 * last**2, damping / 2, np.minimum(1.5 * damping, 1))
             last = step
             self.variances = np.minimum(
-                self.variances * np.exp(damping * step), _WIDER * widest_variance(self.readings)
+                self.variances * np.exp(damping * step), _WIDER * widest_variance(self.likelihoods)
             )
         return False
 
     def _working(self) -> Working:
         location, variance = self.design.times(self.coefficients), self.variances[-1] * self.stretch
-        return Working.at(self.readings, location, variance, OUTLYING if self.robust else np.inf)
+        return Working.at(self.likelihoods, location, variance, OUTLYING if self.robust else np.inf)
 
     def _improve_mode(self) -> float:
         """One scoring step in the coefficients. Says what it gained."""
@@ -135,7 +137,7 @@ class _State:
         moved = self.design.times(step)
         self.working = replace(working, residual=working.residual - moved)
         self.mode = self.coefficients + step
-        self.coefficients = self.coefficients + bounded_step(self.readings, step)
+        self.coefficients = self.coefficients + bounded_step(self.likelihoods, step)
         return float(gradient @ step / 2)
 
     def _penalty(self, coefficients: Array) -> Array:
@@ -176,7 +178,7 @@ class _State:
         score, wide = (self.squares - self.edf) / 2, self.variances / (self.variances + self.scale)
         self.curvature = self.information + np.diag(np.maximum(-score, 0) + self.restricted * wide * (1 - wide) + 1e-12)
         score = score + self.restricted * (0.5 - wide)
-        score[(self.variances >= _WIDER * widest_variance(self.readings)) & (score > 0)] = 0
+        score[(self.variances >= _WIDER * widest_variance(self.likelihoods)) & (score > 0)] = 0
         step = np.linalg.lstsq(self.curvature, score)[0]
         return np.clip(step, -_LONGEST_STEP, _LONGEST_STEP), float(score @ step / 2)
 
@@ -318,7 +320,7 @@ class _State:
         return Factor(term.name, term.levels, *(np.append(*end) for end in ends))
 
     def _average_offset(self) -> float:
-        family, untrended = self.readings.family, self.coefficients.copy()
+        family, untrended = self.likelihoods.family, self.coefficients.copy()
         untrended[1 + self.slope_count : len(self.design.fixed)] = 0
         means = family.from_link(self.design.times(untrended), np.zeros(1)).centre
         return float(family.link(np.average(means, weights=self.counts)) - untrended[0])

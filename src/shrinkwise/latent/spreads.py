@@ -46,8 +46,8 @@ def group_log_scales(
     among groups. Heavy tails make a group's sd less certain than the model thinks, which `tempered` allows for.
     So far as groups cannot vouch for spreads of their own, they keep the `usual` variance.
     """
-    readings, residual, noise = working.readings, working.residual, working.noise
-    widest = min(np.abs(residual).max() + np.sqrt(np.median(noise)), np.sqrt(widest_variance(readings)))
+    likelihoods, residual, noise = working.likelihoods, working.residual, working.noise
+    widest = min(np.abs(residual).max() + np.sqrt(np.median(noise)), np.sqrt(widest_variance(likelihoods)))
     most = np.log(widest)
     least = min(0.5 * np.log(np.quantile(noise, 0.02)), most) - 2
     grid = np.linspace(least, most, min(_MOST_SCALES, 2 + int((most - least) / _SCALE_STEP)))
@@ -55,9 +55,9 @@ def group_log_scales(
     for place, variance in enumerate(np.exp(2 * grid)):
         weight = counts / (noise + variance)
         information = np.bincount(codes, weight) + 1 / between
-        step = bounded_step(readings, (np.bincount(codes, weight * residual) - effects / between) / information)
-        prior = readings.family.from_link((working.location + step[codes])[None], np.full((1, 1), variance))
-        fit = np.bincount(codes, counts * readings.log_marginal(prior)[0])
+        step = bounded_step(likelihoods, (np.bincount(codes, weight * residual) - effects / between) / information)
+        prior = likelihoods.family.from_link((working.location + step[codes])[None], np.full((1, 1), variance))
+        fit = np.bincount(codes, counts * likelihoods.log_marginal(prior)[0])
         log_likelihood[place] = fit - 0.5 * ((effects + step) ** 2 / between + np.log(information))
     if tempered:
         squares = np.minimum(residual**2 * working.weight, 100)

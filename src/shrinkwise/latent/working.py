@@ -6,7 +6,7 @@ import numpy as np
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.order import quantiles
-from shrinkwise.observations.readings import Readings
+from shrinkwise.observations.row_likelihoods import Likelihoods
 
 OUTLYING = 3.5  # a row more sds than this from the centre pulls no harder than one just that far
 _ROUGH_ROWS = 4000
@@ -17,7 +17,7 @@ WIDEST_LINK = 2.0  # on a log or logit scale, a spread that already spans everyt
 class Working:
     """Rows as if `residual` were normal about 0, with variance `noise` plus that of the prior."""
 
-    readings: Readings
+    likelihoods: Likelihoods
     location: Array
     residual: Array
     noise: Array
@@ -27,16 +27,20 @@ class Working:
     """1, or less for an outlier."""
 
     @classmethod
-    def at(cls, readings: Readings, location: Array, variance: Array | float, outlying: float = OUTLYING) -> "Working":
+    def at(
+        cls, likelihoods: Likelihoods, location: Array, variance: Array | float, outlying: float = OUTLYING
+    ) -> "Working":
         """Linearised about priors with this location and variance."""
-        family = readings.family
+        family = likelihoods.family
         centre = family.from_link(location, np.zeros(1)).centre
-        slope = family.slope(centre)
-        noise = 1 / (readings.precision * slope)
+        slope = family.variance_function(centre)
+        noise = 1 / (likelihoods.precision * slope)
         weight = 1 / (noise + variance)
-        distance = np.abs(readings.stabilise(readings.raw) - readings.stabilise(centre)) * np.sqrt(weight / slope)
+        distance = np.abs(likelihoods.stabilise(likelihoods.raw) - likelihoods.stabilise(centre)) * np.sqrt(
+            weight / slope
+        )
         trust = 1 / np.maximum(distance / outlying, 1)
-        return cls(readings, location, (readings.raw - centre) / slope, noise, weight, trust)
+        return cls(likelihoods, location, (likelihoods.raw - centre) / slope, noise, weight, trust)
 
     @property
     def information(self) -> Array:
@@ -59,45 +63,47 @@ class Frame:
     """The spread of the truth together with the noise of a well-measured row."""
 
     @classmethod
-    def of(cls, readings: Readings, counts: Array, offset: Array, outlying: float = OUTLYING) -> "Frame":
-        values, noise = readings.linked()
+    def of(cls, likelihoods: Likelihoods, counts: Array, offset: Array, outlying: float = OUTLYING) -> "Frame":
+        values, noise = likelihoods.linked()
         low, centre, high = quantiles(values - offset, counts, [0.1, 0.5, 0.9])
         variance, total = float((high - low) ** 2 + np.median(noise)), counts.sum()
-        floor = _least_centre(readings, counts)
+        floor = _least_centre(likelihoods, counts)
         for _ in range(40):
-            working = Working.at(readings, centre + offset, variance, outlying)
+            working = Working.at(likelihoods, centre + offset, variance, outlying)
             information = counts * working.information
-            step = bounded_step(readings, information @ working.residual / information.sum())
+            step = bounded_step(likelihoods, information @ working.residual / information.sum())
             before, centre = variance, np.clip(centre + step, *floor)
-            variance = min(working.better_variance(variance, counts), widest_variance(readings))
+            variance = min(working.better_variance(variance, counts), widest_variance(likelihoods))
             typical = variance + quantiles(working.noise, counts, min(0.5, (10 + np.sqrt(total)) / total))
             if abs(variance - before) + step**2 < 1e-3 * typical:
                 break
-        return cls(float(centre), variance, float(np.sqrt(np.minimum(typical, widest_variance(readings)))))
+        return cls(float(centre), variance, float(np.sqrt(np.minimum(typical, widest_variance(likelihoods)))))
 
     @classmethod
-    def rough(cls, readings: Readings, counts: Array) -> "Frame":
+    def rough(cls, likelihoods: Likelihoods, counts: Array) -> "Frame":
         """From an even sample of the rows, in order of their raw values."""
-        rows = np.argsort(readings.raw)[:: 1 + len(readings) // _ROUGH_ROWS]
-        return cls.of(readings.take(rows), counts[rows] * (len(readings) / len(rows)), np.zeros(1))
+        rows = np.argsort(likelihoods.raw)[:: 1 + len(likelihoods) // _ROUGH_ROWS]
+        return cls.of(likelihoods.take(rows), counts[rows] * (len(likelihoods) / len(rows)), np.zeros(1))
 
 
-def is_unbounded(readings: Readings) -> bool:
+def is_unbounded(likelihoods: Likelihoods) -> bool:
     """Whether the link is the identity, so that it has the data's units."""
-    return readings.family.support[0] == -np.inf
+    return likelihoods.family.support[0] == -np.inf
 
 
-def widest_variance(readings: Readings) -> float:
-    return np.inf if is_unbounded(readings) else WIDEST_LINK**2
+def widest_variance(likelihoods: Likelihoods) -> float:
+    return np.inf if is_unbounded(likelihoods) else WIDEST_LINK**2
 
 
-def bounded_step(readings: Readings, step: Array) -> Array:
+def bounded_step(likelihoods: Likelihoods, step: Array) -> Array:
     """A linearised log or logit cannot be trusted for more than about one unit."""
-    return step if is_unbounded(readings) else np.clip(step, -1, 1)
+    return step if is_unbounded(likelihoods) else np.clip(step, -1, 1)
 
 
-def _least_centre(readings: Readings, counts: Array) -> tuple[float, float]:
+def _least_centre(likelihoods: Likelihoods, counts: Array) -> tuple[float, float]:
     """Limits that keep the centre half an event from the edge of the support."""
-    margin = min(0.5 / (counts @ readings.precision), 0.25 if readings.family.support[1] == 1 else np.inf)
-    low, high = readings.family.support
-    return float(readings.family.link(np.array(low + margin))), float(readings.family.link(np.array(high - margin)))
+    margin = min(0.5 / (counts @ likelihoods.precision), 0.25 if likelihoods.family.support[1] == 1 else np.inf)
+    low, high = likelihoods.family.support
+    return float(likelihoods.family.link(np.array(low + margin))), float(
+        likelihoods.family.link(np.array(high - margin))
+    )

@@ -10,8 +10,8 @@ from shrinkwise.common.arrays import Array, ArrayLike, Rows, is_missing, name_of
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.labels import GROUP_JOINER, factorise
 from shrinkwise.common.wording import plural
-from shrinkwise.observations.readings import Readings
 from shrinkwise.observations.roles import Column, Frame
+from shrinkwise.observations.row_likelihoods import Likelihoods
 
 MOST_COVARIATES = 1000
 MOST_GROUPS = 50  # factors
@@ -110,7 +110,7 @@ class Covariates:
 class Table:
     """Rows with all that a prior may depend on."""
 
-    readings: Readings
+    likelihoods: Likelihoods
     covariates: Covariates
     by: Labels | None = None
     counts: Array | None = None
@@ -121,7 +121,7 @@ class Table:
     """Whether the prior was learned from these very rows, so that each one's own part in it must be taken out."""
 
     def __len__(self) -> int:
-        return len(self.readings)
+        return len(self.likelihoods)
 
     def take(self, rows: Array) -> "Table":
         """The rows at these positions."""
@@ -129,12 +129,12 @@ class Table:
             return self
         by = None if self.by is None else self.by.take(rows)
         counts, nominal = (None if column is None else column[rows] for column in (self.counts, self.nominal))
-        return Table(self.readings.take(rows), self.covariates.take(rows), by, counts, nominal, self.fitted)
+        return Table(self.likelihoods.take(rows), self.covariates.take(rows), by, counts, nominal, self.fitted)
 
     @property
     def size(self) -> Array:
         """The log of the precision that sets each row's place on a size trend."""
-        return np.log(self.readings.precision if self.nominal is None else self.nominal)
+        return np.log(self.likelihoods.precision if self.nominal is None else self.nominal)
 
     @property
     def total(self) -> float:

@@ -13,7 +13,7 @@ from shrinkwise.distributions.components import NARROWEST, Components
 from shrinkwise.distributions.gammas import Gammas
 from shrinkwise.distributions.special import log_rising, log_rising_slopes
 from shrinkwise.observations.measured import Measured, zero_unless
-from shrinkwise.observations.readings import Derivatives, Readings, rate
+from shrinkwise.observations.row_likelihoods import Derivatives, Likelihoods, rate
 
 Within = tuple[float, float | None]
 
@@ -22,7 +22,7 @@ _LARGEST_SHAPE = 1e10  # a negative binomial that is Poisson, to rounding
 
 
 @dataclass(frozen=True, eq=False)
-class PoissonReadings(Readings):
+class PoissonLikelihoods(Likelihoods):
     """events ~ Poisson(theta * exposure), where `raw` is events / exposure and `precision` is the exposure."""
 
     family = Gammas(np.ones(()), np.ones(()))
@@ -130,7 +130,9 @@ class Counts(Measured):
             "Are the two columns swapped, or does 0 stand for a missing exposure?",
         )
         counted = zero_unless(np.isfinite(events + exposure), events, exposure if per == 1 else exposure / per)
-        self._set(events=events, exposure=exposure, per=float(per), readings=PoissonReadings.from_coordinates(*counted))
+        self._set(
+            events=events, exposure=exposure, per=float(per), likelihoods=PoissonLikelihoods.from_coordinates(*counted)
+        )
         self._set(**checked_range(within, events, exposure, events_name))
 
     @property
@@ -139,7 +141,7 @@ class Counts(Measured):
 
     @property
     def raw(self) -> Array:
-        return np.where(self.readings.precision > 0, self.readings.raw, np.nan)
+        return np.where(self.likelihoods.precision > 0, self.likelihoods.raw, np.nan)
 
     def precision_at(self, size: Array) -> Array:
         return size / self.per

@@ -8,7 +8,7 @@ from scipy import special
 from shrinkwise.common.arrays import Array, ArrayLike, check_level, columns, name_of, numbers, refuse
 from shrinkwise.common.errors import InputError
 from shrinkwise.observations.measured import Measured, Scale, zero_unless
-from shrinkwise.observations.normal_noise import EXACT, NormalReadings, StudentReadings
+from shrinkwise.observations.normal_noise import EXACT, NormalLikelihoods, StudentLikelihoods
 from shrinkwise.observations.roles import or_described
 
 LARGEST = 1e100  # beyond this, squares overflow
@@ -39,13 +39,13 @@ class Estimates(Measured):
         value_or_0, se_or_0 = zero_unless(usable := np.isfinite(value) & (se < LARGEST), value, se)
         precision = np.square(se_or_0)
         np.divide(usable, np.maximum(precision, 1 / EXACT, out=precision), out=precision)
-        readings = NormalReadings(value_or_0, precision)
+        likelihoods = NormalLikelihoods(value_or_0, precision)
         if df is not None:
             df = rest[0]
             refuse(df <= 0, f"'{df_name}' is not positive", df, "Is it the sample size less the fitted parameters?")
             if np.isfinite(df).any():
-                readings = StudentReadings(value_or_0, precision, np.where(np.isnan(df), np.inf, df))
-        self._set(value=value, se=se, df=df, readings=readings)
+                likelihoods = StudentLikelihoods(value_or_0, precision, np.where(np.isnan(df), np.inf, df))
+        self._set(value=value, se=se, df=df, likelihoods=likelihoods)
 
     @classmethod
     def from_samples(cls, draws: ArrayLike, sd: float | None = None) -> "Estimates":

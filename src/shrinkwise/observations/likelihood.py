@@ -9,7 +9,7 @@ import numpy as np
 from shrinkwise.common.arrays import ArrayLike
 from shrinkwise.common.elementwise import Elementwise
 from shrinkwise.common.errors import InputError
-from shrinkwise.distributions.humps import check_support
+from shrinkwise.distributions.modes import check_support
 from shrinkwise.observations.measured import Observations
 
 

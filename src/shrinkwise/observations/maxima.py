@@ -14,7 +14,7 @@ from shrinkwise.observations.measured import Observations, zero_unless
 
 
 @dataclass(frozen=True, eq=False)
-class UniformReadings:
+class UniformLikelihoods:
     """`raw` is the largest of `precision` draws from Uniform(0, theta). Both are 0 in a row that says nothing."""
 
     raw: Array
@@ -25,8 +25,8 @@ class UniformReadings:
     def __len__(self) -> int:
         return len(self.raw)
 
-    def take(self, rows: Rows) -> "UniformReadings":
-        return UniformReadings(self.raw[rows], self.precision[rows])
+    def take(self, rows: Rows) -> "UniformLikelihoods":
+        return UniformLikelihoods(self.raw[rows], self.precision[rows])
 
     def update(self, prior: Components) -> Paretos:
         """The minimum rises to the largest draw, and the shape by the number of draws."""
@@ -46,7 +46,7 @@ class Maxima(Observations):
 
     largest: Array
     n: Array
-    readings: UniformReadings
+    likelihoods: UniformLikelihoods
 
     def __init__(self, largest: ArrayLike, n: ArrayLike) -> None:
         largest_name, n_name = name_of(largest, "largest"), name_of(n, "n")
@@ -54,10 +54,10 @@ class Maxima(Observations):
         check_counts(**{largest_name: largest, n_name: n})
         refuse((largest == 0) & (n > 0), f"'{largest_name}' is 0", largest, "Does 0 stand for a missing value?")
         usable = (largest > 0) & (n > 0)
-        self._set(largest=largest, n=n, readings=UniformReadings(*zero_unless(usable, largest, n)))
+        self._set(largest=largest, n=n, likelihoods=UniformLikelihoods(*zero_unless(usable, largest, n)))
 
     def __len__(self) -> int:
-        return len(self.readings)
+        return len(self.likelihoods)
 
     def __repr__(self) -> str:
         return f"Maxima of {plural(len(self), 'unit')}"

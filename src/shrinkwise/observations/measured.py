@@ -14,8 +14,8 @@ from shrinkwise.common.wording import plural
 from shrinkwise.distributions.betas import EDGE, Betas
 from shrinkwise.distributions.components import Components
 from shrinkwise.distributions.normals import LogNormals
-from shrinkwise.observations.readings import Readings
 from shrinkwise.observations.roles import described
+from shrinkwise.observations.row_likelihoods import Likelihoods
 
 
 class Observations:
@@ -59,7 +59,7 @@ class Measured(Observations, ABC):
     size_name: ClassVar[str]
     """What a row's size is called."""
 
-    readings: Readings
+    likelihoods: Likelihoods
     """The rows as the likelihood sees them. Those that are missing or say nothing have precision 0."""
     scale: Scale = Scale()
     notes: tuple[str, ...] = ()
@@ -111,7 +111,7 @@ class Measured(Observations, ABC):
         none = np.zeros(0, int)
         columns = {name: value[none] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
         lists = {name: None for name, value in vars(self).items() if isinstance(value, list)}
-        return self.replaced(**columns, **lists, readings=self.readings.take(none), notes=())
+        return self.replaced(**columns, **lists, likelihoods=self.likelihoods.take(none), notes=())
 
     def conformed(self, fitted: Self) -> Self:
         """These rows as a prior that was fitted to others must read them."""
@@ -124,7 +124,7 @@ class Measured(Observations, ABC):
         return self
 
     def __len__(self) -> int:
-        return len(self.readings)
+        return len(self.likelihoods)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__} of {plural(len(self), 'unit')}"

@@ -11,14 +11,14 @@ from shrinkwise.common.arrays import Array
 from shrinkwise.distributions.components import Components
 from shrinkwise.distributions.mixture import normalised
 from shrinkwise.distributions.normals import Normals
-from shrinkwise.observations.readings import Derivatives, Readings
+from shrinkwise.observations.row_likelihoods import Derivatives, Likelihoods
 
 EXACT = 1e200  # the precision of a row whose se is 0
 PARTS = 14  # normals that stand for one Student t
 
 
 @dataclass(frozen=True, eq=False)
-class NormalReadings(Readings):
+class NormalLikelihoods(Likelihoods):
     """raw ~ Normal(theta, variance 1 / precision)."""
 
     family = Normals(np.zeros(()), np.ones(()))
@@ -68,7 +68,7 @@ class NormalReadings(Readings):
 
 
 @dataclass(frozen=True, eq=False)
-class StudentReadings(NormalReadings):
+class StudentLikelihoods(NormalLikelihoods):
     """raw ~ theta + t(df) / sqrt(precision), as a short mixture of normals.
 
     A Student t is a normal whose precision is multiplied by chi-squared(df) / df. The trapezoid rule in the
@@ -92,10 +92,10 @@ class StudentReadings(NormalReadings):
         # The square root of the factor belongs to the part's own normal constant.
         return np.exp(logs), special.log_softmax(half * (logs - np.expm1(logs)), axis=0) + logs / 2
 
-    def _split(self, axes: int) -> tuple[NormalReadings, Array]:
+    def _split(self, axes: int) -> tuple[NormalLikelihoods, Array]:
         """The parts along a first axis, ahead of the `axes` of the components."""
         factors, log_weights = (part.reshape(PARTS, *[1] * (axes - 1), len(self)) for part in self._parts)
-        return NormalReadings(self.raw, self.precision * factors), log_weights
+        return NormalLikelihoods(self.raw, self.precision * factors), log_weights
 
     def joint(self, prior: Components) -> tuple[Array, Components]:
         parts, log_weights = self._split(np.broadcast(prior.centre, prior.dispersion).ndim)

@@ -13,13 +13,13 @@ from shrinkwise.distributions.components import Components
 from shrinkwise.distributions.special import log_rising, log_rising_slopes
 from shrinkwise.observations.counts import Within, check_counts, checked_range
 from shrinkwise.observations.measured import Measured, zero_unless
-from shrinkwise.observations.readings import Derivatives, Readings, rate
+from shrinkwise.observations.row_likelihoods import Derivatives, Likelihoods, rate
 
 _MOST_SUMMED = 100
 
 
 @dataclass(frozen=True, eq=False)
-class BinomialReadings(Readings):
+class BinomialLikelihoods(Likelihoods):
     """successes ~ Binomial(trials, theta), where `raw` is successes / trials and `precision` is the trials."""
 
     family = Betas(np.full((), 0.5), np.ones(()))
@@ -132,7 +132,7 @@ class Proportions(Measured):
             "Are the two columns swapped?",
         )
         hits, size = zero_unless(np.isfinite(successes + trials), successes, trials)
-        self._set(successes=successes, trials=trials, readings=BinomialReadings(rate(hits, size), size))
+        self._set(successes=successes, trials=trials, likelihoods=BinomialLikelihoods(rate(hits, size), size))
         self._set(**checked_range(within, successes, trials, successes_name))
 
     @property
@@ -141,4 +141,4 @@ class Proportions(Measured):
 
     @property
     def raw(self) -> Array:
-        return np.where(self.readings.precision > 0, self.readings.raw, np.nan)
+        return np.where(self.likelihoods.precision > 0, self.likelihoods.raw, np.nan)

@@ -9,7 +9,7 @@ from shrinkwise.common.errors import InputError
 from shrinkwise.common.labels import factorise
 from shrinkwise.observations.counts import check_counts
 from shrinkwise.observations.measured import Measured, Scale, zero_unless
-from shrinkwise.observations.normal_noise import NormalReadings
+from shrinkwise.observations.normal_noise import NormalLikelihoods
 from shrinkwise.observations.roles import or_described
 from shrinkwise.observations.vote_spread import guess_note, guess_vote_sd, pool_vote_sd
 
@@ -63,7 +63,10 @@ class Ratings(Measured):
             notes += (guess_note(vote_sd),)
         self._set(mean=mean, votes=votes, bounds=bounds, vote_sd=float(vote_sd), prior_votes=prior_votes)
         self._set(
-            readings=NormalReadings(rated, counted / vote_sd**2), scale=Scale(bounds=bounds), notes=notes, stated=stated
+            likelihoods=NormalLikelihoods(rated, counted / vote_sd**2),
+            scale=Scale(bounds=bounds),
+            notes=notes,
+            stated=stated,
         )
 
     @classmethod

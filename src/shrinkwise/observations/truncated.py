@@ -6,15 +6,15 @@ import numpy as np
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.distributions.components import Components
-from shrinkwise.observations.counts import PoissonReadings
-from shrinkwise.observations.proportions import BinomialReadings
-from shrinkwise.observations.readings import Derivatives, Readings
+from shrinkwise.observations.counts import PoissonLikelihoods
+from shrinkwise.observations.proportions import BinomialLikelihoods
+from shrinkwise.observations.row_likelihoods import Derivatives, Likelihoods
 
 _STEP = 1e-3  # of the finite differences, in location and in log variance
 
 
 @dataclass(frozen=True, eq=False)
-class Truncated(Readings):
+class Truncated(Likelihoods):
     """Each component's marginal is conditional on low <= count <= high, so weights are shares of the rows seen."""
 
     low: Array
@@ -23,14 +23,15 @@ class Truncated(Readings):
     """Whether all that is known of the rows is that they fell within the range."""
 
     @staticmethod
-    def of(readings: Readings, within: tuple[float, float], scale: Array | float = 1.0) -> "Truncated":
+    def of(likelihoods: Likelihoods, within: tuple[float, float], scale: Array | float = 1.0) -> "Truncated":
         """These counts or proportions, each with a range that is `scale` times `within`."""
-        low, high = np.multiply.outer(within, scale * np.ones(len(readings)))
+        low, high = np.multiply.outer(within, scale * np.ones(len(likelihoods)))
         raw = np.minimum(
-            np.clip(readings.raw, low / readings.precision, high / readings.precision), readings.family.support[1]
+            np.clip(likelihoods.raw, low / likelihoods.precision, high / likelihoods.precision),
+            likelihoods.family.support[1],
         )
-        kind = _TruncatedBinomial if isinstance(readings, BinomialReadings) else _TruncatedPoisson
-        return kind(raw, readings.precision, low, high)
+        kind = _TruncatedBinomial if isinstance(likelihoods, BinomialLikelihoods) else _TruncatedPoisson
+        return kind(raw, likelihoods.precision, low, high)
 
     def chances(self) -> "Truncated":
         """Rows whose likelihood is the chance of being seen."""
@@ -74,9 +75,11 @@ class Truncated(Readings):
         return np.append(self.stabilise(lowest) * np.linspace(0.15, 0.9, 8), self.stabilise(highest) + errors)
 
     @property
-    def whole(self) -> Readings:
+    def whole(self) -> Likelihoods:
         """The same rows, as if nothing were cut off."""
-        return (BinomialReadings if isinstance(self, BinomialReadings) else PoissonReadings)(self.raw, self.precision)
+        return (BinomialLikelihoods if isinstance(self, BinomialLikelihoods) else PoissonLikelihoods)(
+            self.raw, self.precision
+        )
 
     def log_marginal(self, prior: Components) -> Array:
         seen = self.log_seen(prior)
@@ -89,9 +92,9 @@ class Truncated(Readings):
         return Derivatives(*(a - b for a, b in zip(self.whole.derivatives(location, variance), seen, strict=True)))
 
 
-class _TruncatedPoisson(Truncated, PoissonReadings):
+class _TruncatedPoisson(Truncated, PoissonLikelihoods):
     pass
 
 
-class _TruncatedBinomial(Truncated, BinomialReadings):
+class _TruncatedBinomial(Truncated, BinomialLikelihoods):
     pass

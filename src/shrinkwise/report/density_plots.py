@@ -106,7 +106,7 @@ def _curve(view: View, units: Posterior, ends: tuple[float, float]) -> tuple[Arr
     edges = np.linspace(low.min() - slack, high.max() + slack, _CURVE_POINTS)
     cdf = units.cdf(view.shown(edges)[:, None]).mean(axis=1)
     masses = np.diff(cdf)
-    if len(view.prior.pooled.ensemble.members) > 1:  # draws of an uncertain prior, whose bumps mean nothing
+    if len(view.prior.pooled.mixing.hyperdraws) > 1:  # draws of an uncertain prior, whose bumps mean nothing
         masses = ndimage.gaussian_filter1d(masses, _SMOOTHING * np.ptp(np.searchsorted(cdf, [0.25, 0.75])) + 1e-3)
     return view.shown((edges[1:] + edges[:-1]) / 2), masses / np.diff(edges)
 

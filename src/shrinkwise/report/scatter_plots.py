@@ -29,7 +29,7 @@ _NOISE_REACH = 1.96
 def draw_shrinkage(view: View, ax: Axes) -> None:
     """Shrunk against raw, coloured by size."""
     rows = thinned(view.has_data, view.raw, view.shrunk)
-    rows = rows[np.argsort(view.rows.readings.precision[rows], kind="stable")]
+    rows = rows[np.argsort(view.rows.likelihoods.precision[rows], kind="stable")]
     raw, shrunk, marks = view.raw[rows], view.shrunk[rows], mark_style(len(rows))
     draw_diagonal(ax, raw, shrunk, of=int(view.has_data.sum()), log=view.log)
     options = {"s": marks["markersize"] ** 2 * 1.3, "linewidths": 0, "rasterized": marks["rasterized"]}
@@ -76,13 +76,13 @@ def draw_funnel(view: View, ax: Axes) -> None:
 
 def _noise_limits(view: View, sizes: Array) -> list[Array]:
     """The prior's centre at each size, and the limits of noise below and above it."""
-    like = view.prior.like
+    schema = view.prior.schema
     centre = view.linear(view.centres(view.prior.at(size=sizes)))
-    noise = _NOISE_REACH / np.sqrt(like.precision_at(sizes))
-    lines = [like.readings.unstabilise(like.readings.stabilise(centre) + side * noise) for side in (0, -1, 1)]
+    noise = _NOISE_REACH / np.sqrt(schema.precision_at(sizes))
+    lines = [schema.likelihoods.unstabilise(schema.likelihoods.stabilise(centre) + side * noise) for side in (0, -1, 1)]
     if view.log:
         return [np.exp(np.clip(line, -700, 700)) for line in lines]
-    return [np.clip(line, *like.scale.bounds or (-np.inf, np.inf)) for line in lines]
+    return [np.clip(line, *schema.scale.bounds or (-np.inf, np.inf)) for line in lines]
 
 
 def draw_leaders(view: View, ax: Axes, top: int) -> None:

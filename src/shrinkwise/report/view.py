@@ -10,9 +10,9 @@ from shrinkwise.common.arrays import Array, is_missing
 from shrinkwise.distributions.mixture_posterior import MixturePosterior
 from shrinkwise.empirical.check import Check
 from shrinkwise.empirical.prior import Prior
+from shrinkwise.io.results import rank_rows, shrunk_values
 from shrinkwise.observations.conditions import Table
 from shrinkwise.observations.measured import Measured
-from shrinkwise.tables.results import rank_rows, shrunk_values
 
 QUANTITIES = {"ratings": "rating", "proportions": "proportion", "counts": "rate", "estimates": "value"}
 _DRAGGED = 0.25  # of the probability, between mean and median
@@ -36,7 +36,7 @@ class View:
 
     @property
     def log(self) -> bool:
-        return self.prior.like.scale.log
+        return self.prior.schema.scale.log
 
     @property
     def quantity(self) -> str:
@@ -58,11 +58,11 @@ class View:
 
     @cached_property
     def has_data(self) -> Array:
-        return self.rows.readings.precision > 0
+        return self.rows.likelihoods.precision > 0
 
     @cached_property
     def is_noisy(self) -> Array:
-        return self.has_data & ~self.prior.pooled.is_exact(self.rows.readings)
+        return self.has_data & ~self.prior.pooled.is_exact(self.rows.likelihoods)
 
     @cached_property
     def rank(self) -> Array:
@@ -112,9 +112,9 @@ class View:
         """What was expected of these rows, for their size, group and covariates, before their own data."""
         distinct, places = np.unique(rows, return_inverse=True)
         table = self.rows.take(distinct)
-        blank = type(table.readings).from_coordinates(*np.zeros((2, len(distinct))))
-        nominal = table.readings.precision if table.nominal is None else table.nominal
-        return self.prior.posterior(replace(table, readings=blank, nominal=nominal)).take(places)
+        blank = type(table.likelihoods).from_coordinates(*np.zeros((2, len(distinct))))
+        nominal = table.likelihoods.precision if table.nominal is None else table.nominal
+        return self.prior.posterior(replace(table, likelihoods=blank, nominal=nominal)).take(places)
 
     def expected(self, rows: Array) -> Array:
         return self.centres(self.priors(rows))

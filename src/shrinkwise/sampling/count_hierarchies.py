@@ -15,11 +15,11 @@ from shrinkwise.common.arrays import Array
 from shrinkwise.common.errors import InputError
 from shrinkwise.observations.counts import Counts
 from shrinkwise.observations.proportions import Proportions
-from shrinkwise.sampling.model import Conditional, Model, State, idle_rows_note
+from shrinkwise.sampling.model import Conditional, GibbsModel, State, idle_rows_note
 from shrinkwise.sampling.slices import slice_step
 
 
-def beta_binomial(proportions: Proportions) -> Model:
+def beta_binomial(proportions: Proportions) -> GibbsModel:
     """successes ~ Binomial(trials, truth) and truth ~ Beta(weight centre, weight (1 - centre)).
 
     The prior on the centre is uniform.
@@ -43,7 +43,7 @@ def beta_binomial(proportions: Proportions) -> Model:
     return _hierarchy(log_likelihood, special.expit, truth, pooled, used)
 
 
-def gamma_poisson(counts: Counts) -> Model:
+def gamma_poisson(counts: Counts) -> GibbsModel:
     """events ~ Poisson(truth exposure / per) and truth ~ Gamma(shape weight, rate weight / centre).
 
     The prior on the centre is uniform in centre / (centre + pooled rate), which is wide and free of units.
@@ -71,7 +71,7 @@ def _hierarchy(
     truth: Conditional,
     first_location: float,
     used: Array,
-) -> Model:
+) -> GibbsModel:
     """The location is the centre on an unbounded scale, where its prior is logistic."""
 
     def start(rng: np.random.Generator) -> State:
@@ -95,7 +95,7 @@ def _hierarchy(
         "weight": weight,
         "truth": truth,
     }
-    return Model(start, conditionals, derived=("truth",), notes=idle_rows_note(used))
+    return GibbsModel(start, conditionals, derived=("truth",), notes=idle_rows_note(used))
 
 
 def _with_data(counts: Array, sizes: Array) -> tuple[Array, Array, Array]:

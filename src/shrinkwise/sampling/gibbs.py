@@ -18,7 +18,7 @@ from shrinkwise.sampling.chains import Chains, mixing_problem
 from shrinkwise.sampling.count_hierarchies import beta_binomial, gamma_poisson
 from shrinkwise.sampling.incomplete_normal import incomplete_normal
 from shrinkwise.sampling.inputs import check_count
-from shrinkwise.sampling.model import Model, Start, State
+from shrinkwise.sampling.model import GibbsModel, Start, State
 from shrinkwise.sampling.normal_hierarchy import normal_hierarchy
 from shrinkwise.sampling.streams import MOST_DRAWS
 
@@ -60,12 +60,12 @@ def gibbs(
     return Chains(kept, mixed=not problems, notes=(*model.notes, *problems))
 
 
-def _as_model(model: Any, start: State | Start | None) -> Model:
+def _as_model(model: Any, start: State | Start | None) -> GibbsModel:
     if isinstance(model, Mapping) and any(map(callable, model.values())):
         for name, conditional in model.items():
             if not callable(conditional):
                 raise InputError(f"The conditional of '{name}' is not a function. Does it belong in 'start'?")
-        return Model(start if callable(start) else lambda rng: copy.deepcopy(start or {}), model)
+        return GibbsModel(start if callable(start) else lambda rng: copy.deepcopy(start or {}), model)
     if start is not None:
         raise InputError("'start' goes with a mapping of conditionals. The built-in models choose their own.")
     if isinstance(model, Measured):
@@ -78,7 +78,7 @@ def _as_model(model: Any, start: State | Start | None) -> Model:
     return HIERARCHIES.get(type(model), incomplete_normal)(model)
 
 
-def _run(model: Model, chains: int, draws: int, warmup: int, rng: np.random.Generator) -> dict[str, Array]:
+def _run(model: GibbsModel, chains: int, draws: int, warmup: int, rng: np.random.Generator) -> dict[str, Array]:
     kept: dict[str, Array] = {}
     for chain, stream in enumerate(rng.spawn(chains)):
         state = dict(model.start(stream))
@@ -93,7 +93,7 @@ def _run(model: Model, chains: int, draws: int, warmup: int, rng: np.random.Gene
     return kept
 
 
-def _sweep(model: Model, state: dict[str, Any], rng: np.random.Generator) -> None:
+def _sweep(model: GibbsModel, state: dict[str, Any], rng: np.random.Generator) -> None:
     view = MappingProxyType(state)
     for name, conditional in model.conditionals.items():
         try:
@@ -106,7 +106,7 @@ def _sweep(model: Model, state: dict[str, Any], rng: np.random.Generator) -> Non
             ) from None
 
 
-def _storage(model: Model, state: State, chains: int, draws: int) -> dict[str, Array]:
+def _storage(model: GibbsModel, state: State, chains: int, draws: int) -> dict[str, Array]:
     shapes = {name: np.shape(state[name]) for name in model.conditionals if not name.startswith("_")}
     values = chains * draws * sum(int(np.prod(shape)) for shape in shapes.values())
     if not 0 < values <= MOST_VALUES:

@@ -11,11 +11,11 @@ import numpy as np
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.wording import plural
 from shrinkwise.sampling.inputs import named_columns
-from shrinkwise.sampling.model import Conditional, Model, State
+from shrinkwise.sampling.model import Conditional, GibbsModel, State
 from shrinkwise.sampling.normal_moments import Moments, condition, fit_normal, jeffreys_moments, moments_of, normal_rows
 
 
-def incomplete_normal(data: Any) -> Model:
+def incomplete_normal(data: Any) -> GibbsModel:
     """Samples "mean" and "covariance" and, if there are gaps, "missing": their values, row by row."""
     table = np.column_stack(list(named_columns(data).values()))
     gaps = np.isnan(table)
@@ -42,7 +42,7 @@ def incomplete_normal(data: Any) -> Model:
         "covariance": lambda state, rng: state["_moments"].covariance[0],
     }
     if not groups:
-        return Model(start, conditionals)
+        return GibbsModel(start, conditionals)
     conditionals = {"_filled": fill, **conditionals, "missing": lambda state, rng: state["_filled"][gaps]}
     note = f"{plural(int(gaps.sum()), 'missing value')} sampled along with the mean and covariance."
-    return Model(start, conditionals, derived=("missing",), notes=(note,))
+    return GibbsModel(start, conditionals, derived=("missing",), notes=(note,))

@@ -15,7 +15,7 @@ Start = Callable[[np.random.Generator], State]
 
 
 @dataclass(frozen=True)
-class Model:
+class GibbsModel:
     """`conditionals` run in order. Names that begin with an underscore are working values, and are not kept.
 
     `derived` names are exact draws given the others, on which no later draw depends, so they mix if the others do.

@@ -11,15 +11,15 @@ import numpy as np
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.errors import InputError
 from shrinkwise.observations.estimates import Estimates
-from shrinkwise.sampling.model import Conditional, Model, State, idle_rows_note
+from shrinkwise.sampling.model import Conditional, GibbsModel, State, idle_rows_note
 from shrinkwise.sampling.slices import slice_step
 
 LEAST_ROWS = 3
 
 
-def normal_hierarchy(estimates: Estimates) -> Model:
+def normal_hierarchy(estimates: Estimates) -> GibbsModel:
     """Samples "spread", "centre" and "truth". Student-t noise is normal noise whose variance is sampled too."""
-    used = estimates.readings.precision > 0
+    used = estimates.likelihoods.precision > 0
     value, variance = estimates.value[used], estimates.se[used] ** 2
     _check_proper(value, variance)
     unit = math.sqrt(value.var() + np.median(variance))
@@ -49,8 +49,10 @@ def normal_hierarchy(estimates: Estimates) -> Model:
     if estimates.scale.log:
         notes += ("The values are ratios, so the draws are of their logs.",)
     if estimates.df is None:
-        return Model(start, conditionals, derived=("truth",), notes=notes)
-    return Model(start, conditionals | {"_variance": _student_variance(estimates, estimates.df, used)}, notes=notes)
+        return GibbsModel(start, conditionals, derived=("truth",), notes=notes)
+    return GibbsModel(
+        start, conditionals | {"_variance": _student_variance(estimates, estimates.df, used)}, notes=notes
+    )
 
 
 def _log_marginal(value: Array, variance: Array) -> float:

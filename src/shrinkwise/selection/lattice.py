@@ -37,7 +37,7 @@ class Lattice:
     The points also cut the line into bins, one about each point, at their midpoints.
     """
 
-    like: Components
+    schema: Components
     points: Array
     span: Array
     """Log dispersions that the levels must cover."""
@@ -55,7 +55,7 @@ class Lattice:
         """With close points wherever this one unit, or another that it could be confused with, may be."""
         own, (mean, sd) = Lattice.of(unit, np.ones(1)), unit.moments()
         near = np.clip(mean + sd * np.linspace(-8, 8, _FEWEST_POINTS), self.points[0], self.points[-1])
-        return Lattice(self.like, np.unique([*self.points, *own.points, *near]), np.append(self.span, own.span))
+        return Lattice(self.schema, np.unique([*self.points, *own.points, *near]), np.append(self.span, own.span))
 
     @cached_property
     def levels(self) -> Array:
@@ -122,7 +122,7 @@ class Lattice:
     def survival(self, nodes: Array) -> Array:
         """The chance of each of these nodes' being above each edge, of shape (nodes, edges)."""
         level, point = np.divmod(nodes[:, None], len(self.points))
-        return replace(self.like, centre=self.points[point], dispersion=np.exp(self.levels[level])).sf(self.edges)
+        return replace(self.schema, centre=self.points[point], dispersion=np.exp(self.levels[level])).sf(self.edges)
 
 
 def _points(parts: Components, shares: Array, units: float) -> Array:

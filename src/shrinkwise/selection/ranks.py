@@ -15,9 +15,9 @@ from shrinkwise.common.wording import plural
 from shrinkwise.distributions.mixture_posterior import MixturePosterior
 from shrinkwise.observations.conditions import Table
 from shrinkwise.selection import drawn
-from shrinkwise.selection.crowd import Crowd, Sample, doubt_per_unit
 from shrinkwise.selection.drawn import DrawnLeague
 from shrinkwise.selection.lattice import Lattice
+from shrinkwise.selection.pooled_survival import PooledSurvival, Sample, doubt_per_unit
 from shrinkwise.selection.top import chance_in_top
 
 _UNRESOLVED = 5.0  # a table of this many rows, squared, gets half the stated chance in each tail
@@ -41,13 +41,13 @@ class League:
         return Lattice.of(self.sample.mixture, self.sample.counts)
 
     @cached_property
-    def crowd(self) -> Crowd:
-        return Crowd.of(self.lattice, self.sample.mixture, self.sample.counts)
+    def survival(self) -> PooledSurvival:
+        return PooledSurvival.of(self.lattice, self.sample.mixture, self.sample.counts)
 
     @cached_property
     def expected(self) -> Array:
         """A unit is in its own crowd, and ties with itself."""
-        return np.clip(self.crowd.expected_above(self.posterior) + 0.5, 1, max(self.counts.sum(), 1))
+        return np.clip(self.survival.expected_above(self.posterior) + 0.5, 1, max(self.counts.sum(), 1))
 
     def interval(self, level: float) -> Array:
         """The ranks of the ends of a row's own interval, widened for the doubt about the other rows.
@@ -58,7 +58,7 @@ class League:
         total = max(self.counts.sum(), 1)
         tail = (1 - level) / 2 / (1 + _UNRESOLVED / np.sqrt(total))
         low, high = self.posterior.interval(1 - 2 * tail)
-        ranks = np.array([self.crowd.above(high, ties=0) + 1 - tail, self.crowd.above(low, ties=1) + tail])
+        ranks = np.array([self.survival.above(high, ties=0) + 1 - tail, self.survival.above(low, ties=1) + tail])
         ranks = np.clip(ranks, 1, total)
         ends = np.array([high, low])
         points = np.sort(ends, axis=None) if ends.size < _FEW_ENDS else self.lattice.points
@@ -68,7 +68,7 @@ class League:
         return np.clip(np.rint(self.expected + [[-1], [1]] * reach), 1, np.ceil(total))
 
     def chance_in_top(self, k: int, *, lowest: bool) -> Array:
-        return chance_in_top(self.posterior, self.counts, self.sample, self.crowd, k, lowest=lowest)
+        return chance_in_top(self.posterior, self.counts, self.sample, self.survival, k, lowest=lowest)
 
     def flipped(self, ranks: Array) -> Array:
         return max(self.counts.sum(), 1) + 1 - ranks
@@ -109,13 +109,13 @@ class Ranks:
         """Each row's chance of being better than the one at position `row`, in any group. A tie counts as half."""
         if not isinstance(row, int | np.integer) or not -len(self.rows) <= row < len(self.rows):
             raise InputError(f"'row' must be the position of one of the {len(self.rows):,} rows, from 0, not {row!r}.")
-        rows, row = np.flatnonzero(self.rows.readings.precision > 0), row % len(self.rows)
+        rows, row = np.flatnonzero(self.rows.likelihoods.precision > 0), row % len(self.rows)
         if row not in rows:
             raise InputError("The row to beat has no data.")
         chances = np.full(len(self.rows), np.nan)
         if self._draws is None:
             league, rival = self._league(rows), self.posterior.mixture(np.array([row]))
-            above = Crowd.of(league.lattice.refined(rival), rival, np.ones(1)).expected_above(league.posterior)
+            above = PooledSurvival.of(league.lattice.refined(rival), rival, np.ones(1)).expected_above(league.posterior)
         else:
             above = (self._draws[:, [row]] > self._draws[:, rows]).mean(axis=0)
         chances[rows] = np.clip(above if self.lower_is_better else 1 - above, 0, 1)
@@ -133,7 +133,7 @@ class Ranks:
 
     @cached_property
     def _leagues(self) -> list[League | DrawnLeague]:
-        rows, by = np.flatnonzero(self.rows.readings.precision > 0), self.rows.by
+        rows, by = np.flatnonzero(self.rows.likelihoods.precision > 0), self.rows.by
         groups = [rows] if by is None else [rows[places] for _, places in rows_by_code(by.codes[rows])]
         draws = self._draws
         return [

@@ -23,7 +23,7 @@ from shrinkwise.empirical.learn import Learner, informative_rows
 from shrinkwise.empirical.model import Model
 from shrinkwise.empirical.named.spikes import SpikeAndMixture, fitted_null
 from shrinkwise.empirical.prior import Prior
-from shrinkwise.latent.effects import Placement
+from shrinkwise.latent.effects import LinearPredictor
 from shrinkwise.observations.conditions import Covariates, Table
 from shrinkwise.observations.measured import Measured, Scale
 from shrinkwise.observations.normal_noise import EXACT
@@ -87,7 +87,7 @@ class Pool:
 
     def errors(self, table: Table, null: float) -> Array:
         errors = _errors(self.whole, table, null)
-        for band, rows in rows_by_code(np.searchsorted(self.cuts, table.readings.precision)) if self.bands else ():
+        for band, rows in rows_by_code(np.searchsorted(self.cuts, table.likelihoods.precision)) if self.bands else ():
             errors[:, rows] = np.maximum(errors[:, rows], _errors(self.bands[band], table.take(rows), null))
         return errors
 
@@ -101,9 +101,9 @@ class SpikePrior:
     pools: list[Pool]
 
     @classmethod
-    def learn(cls, like: Measured, table: Table, null: float) -> "SpikePrior":
+    def learn(cls, schema: Measured, table: Table, null: float) -> "SpikePrior":
         """Fitting every group apart would give each its own chance of a false alarm."""
-        learner = Learner(SpikeAndMixture(null), like, size_trend=False)
+        learner = Learner(SpikeAndMixture(null), schema, size_trend=False)
         table = _plain(table.take(informative_rows(table)))
         by, table = table.by, replace(table, by=None)
         rest = _fit(learner, table)[0]
@@ -112,8 +112,8 @@ class SpikePrior:
         pools = []
         for code, whole in [*own.items(), (-1, rest)]:
             part = table.take(np.flatnonzero(codes == code)) if (codes == code).any() else table
-            cuts = quantiles(part.readings.precision, part.counts, _SIZE_CUTS)
-            band = np.searchsorted(cuts, part.readings.precision)
+            cuts = quantiles(part.likelihoods.precision, part.counts, _SIZE_CUTS)
+            band = np.searchsorted(cuts, part.likelihoods.precision)
             apart, others = _set_apart(learner, part, whole, band, len(own) + 1)
             pools.append(
                 Pool(whole, cuts, [apart.get(place, others) for place in range(len(cuts) + 1)] if apart else [])
@@ -140,20 +140,20 @@ class Spikes:
     def at(self, prior: Prior, null: float) -> SpikePrior:
         if null not in self.known:
             table = _stand_ins(prior) if self.fitted is None else self.fitted
-            like = prior.like.replaced(seen=None) if self.fitted is None else prior.like
+            schema = prior.schema.replaced(seen=None) if self.fitted is None else prior.schema
             with single_blas_thread():
-                self.known[null] = SpikePrior.learn(like, table, null)
+                self.known[null] = SpikePrior.learn(schema, table, null)
         return self.known[null]
 
     def signs(self, prior: Prior, table: Table, null: float | None) -> Signs:
         """Covariates are not used."""
-        null, readings = fitted_null(prior.like, null), table.readings
-        above, below = 1.0 * (readings.raw <= null), 1.0 * (readings.raw >= null)  # the errors of exact rows
-        noisy = np.flatnonzero((readings.precision > 0) & (readings.precision < EXACT / 2))
+        null, likelihoods = fitted_null(prior.schema, null), table.likelihoods
+        above, below = 1.0 * (likelihoods.raw <= null), 1.0 * (likelihoods.raw >= null)  # the errors of exact rows
+        noisy = np.flatnonzero((likelihoods.precision > 0) & (likelihoods.precision < EXACT / 2))
         if len(noisy):
             above[noisy], below[noisy] = self.at(prior, null).errors(table.take(noisy))
-        known = np.where(readings.precision > 0, 1, np.nan)
-        upward = np.where(above == below, readings.raw > null, above < below)
+        known = np.where(likelihoods.precision > 0, 1, np.nan)
+        upward = np.where(above == below, likelihoods.raw > null, above < below)
         return Signs(known * np.where(upward, 1, -1), known * np.minimum(np.minimum(above, below), 1), table)
 
 
@@ -169,7 +169,7 @@ def _errors(prior: Spiked, table: Table, null: float) -> Array:
 
     A row's own part in each component's weight is taken out. Otherwise the luckiest null would vouch for itself.
     """
-    support = prior.model.ensemble.weights[:, None] * (prior.rows + SpikeAndMixture.null_rows)
+    support = prior.model.mixing.weights[:, None] * (prior.rows + SpikeAndMixture.null_rows)
 
     def block(mixture: Mixture) -> Array:
         shares = mixture.weights.reshape(-1, len(support), len(mixture))  # Student noise has several parts
@@ -191,7 +191,7 @@ def _set_apart(
     apart = {}
     for code in np.flatnonzero(tried):
         own, problem = _fit(learner, table.take(np.flatnonzero(codes == code)))
-        gain = problem.log_likelihood(own.model.ensemble) - problem.log_likelihood(pooled.model.ensemble)
+        gain = problem.log_likelihood(own.model.mixing) - problem.log_likelihood(pooled.model.mixing)
         if gain > _CLEAR_GAIN + np.log(tried.sum() * repeats):
             apart[int(code)] = own
     others = np.flatnonzero(~np.isin(codes, list(apart)))
@@ -211,7 +211,9 @@ def _stand_ins(prior: Prior) -> Table:
     """Rows like those that a prior was fitted to, drawn from it with a fixed seed."""
     sizes, rng = prior.pooled.sizes, np.random.default_rng(0)
     precision = np.exp(np.clip(rng.normal(sizes.mean, sizes.sd, _STAND_INS), sizes.low, sizes.high))
-    blank = type(prior.like.readings).from_coordinates(*np.zeros((2, _STAND_INS)))
-    truth = RowPosterior(prior.pooled.ensemble, sizes, Scale(), blank, Placement(np.log(precision))).sample(1, rng)[0]
-    readings = replace(blank, precision=precision)
-    return Table(replace(readings, raw=readings.simulate(truth, rng)), Covariates({}))
+    blank = type(prior.schema.likelihoods).from_coordinates(*np.zeros((2, _STAND_INS)))
+    truth = RowPosterior(prior.pooled.mixing, sizes, Scale(), blank, LinearPredictor(np.log(precision))).sample(1, rng)[
+        0
+    ]
+    likelihoods = replace(blank, precision=precision)
+    return Table(replace(likelihoods, raw=likelihoods.simulate(truth, rng)), Covariates({}))

@@ -11,7 +11,7 @@ from scipy import special
 from shrinkwise.common.arrays import Array
 from shrinkwise.distributions.mixture import Mixture
 from shrinkwise.distributions.mixture_posterior import MixturePosterior
-from shrinkwise.selection.crowd import Crowd, Sample, doubt_per_unit
+from shrinkwise.selection.pooled_survival import PooledSurvival, Sample, doubt_per_unit
 
 _THRESHOLDS, _MOMENTS = 32, 128  # where posteriors are evaluated, and the finer steps between
 _SLACK = 0.01  # as a share of k, for the crowd's own error
@@ -19,13 +19,13 @@ _CONTENDERS = 1500  # rows that are followed closely; the others are taken to cr
 
 
 def chance_in_top(
-    posterior: MixturePosterior, counts: Array, sample: Sample, crowd: Crowd, k: int, *, lowest: bool
+    posterior: MixturePosterior, counts: Array, sample: Sample, survival: PooledSurvival, k: int, *, lowest: bool
 ) -> Array:
     """Each row stands for `counts` units. Ties are broken at random."""
     if k >= (total := counts.sum()):
         return np.ones(len(posterior))
-    depths = _depths(sample, crowd, k, lowest=lowest)
-    thresholds = crowd.thresholds(total - depths)[::-1] if lowest else crowd.thresholds(depths)
+    depths = _depths(sample, survival, k, lowest=lowest)
+    thresholds = survival.thresholds(total - depths)[::-1] if lowest else survival.thresholds(depths)
 
     def passed(rows: MixturePosterior, at: Array) -> Array:
         tail = Mixture.cdf if lowest else Mixture.sf
@@ -38,7 +38,7 @@ def chance_in_top(
     # Before the first threshold nobody has passed, and after the last everybody has.
     path = np.vstack([np.zeros(len(close)), passed(posterior.take(close), thresholds), np.ones(len(close))])
     # Any other row's chance of having passed is `blend` @ `ends`.
-    ends, expected = np.array([np.ones(len(first)), first, last - first]), crowd.above(thresholds, ties=0)
+    ends, expected = np.array([np.ones(len(first)), first, last - first]), survival.above(thresholds, ties=0)
     progress = (expected - expected[0]) / (expected[-1] - expected[0] or 1)
     blend = np.vstack([[0, 0, 0], np.column_stack([0 * progress, 1 + 0 * progress, progress]), [1, 0, 0]])
 
@@ -50,10 +50,10 @@ def chance_in_top(
     return np.clip(chances, 0, 1)
 
 
-def _depths(sample: Sample, crowd: Crowd, k: int, *, lowest: bool) -> Array:
+def _depths(sample: Sample, survival: PooledSurvival, k: int, *, lowest: bool) -> Array:
     """The expected numbers of units past the thresholds at which the k-th place may fall."""
     total = sample.counts.sum()
-    near = crowd.thresholds((total - k if lowest else k) + np.array([-0.5, 0.5]))
+    near = survival.thresholds((total - k if lowest else k) + np.array([-0.5, 0.5]))
     doubt, nearer_end = doubt_per_unit(sample, near).max(), min(k, total - k)
     reach = 4 * np.sqrt(doubt * nearer_end) + 2 + 2 * doubt + _SLACK * nearer_end
     least, most = np.sqrt(np.clip([k - reach, k + reach], 0.002, total - 0.002))

@@ -1,4 +1,4 @@
-"""Weigh the candidates by their evidence, and keep a few members to stand for them all."""
+"""Weigh the candidates by their evidence, and keep a few hyperparameter draws to stand for them all."""
 
 from dataclasses import replace
 
@@ -8,14 +8,18 @@ from shrinkwise.common.arrays import Array
 from shrinkwise.distributions.mixture import normalised
 from shrinkwise.empirical.auto.draws import Draws, draw
 from shrinkwise.empirical.auto.search import Candidate
-from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.finite import Problem
+from shrinkwise.empirical.mixing import MixingDistribution
 
 FEWEST_ROWS = 4  # with fewer, a flat prior on the spread gives no proper posterior, and nothing is learned
 CAUTION, _CAUTION_ROWS = 1.5, 100  # in standard errors; half as much at this many rows, where the hyperprior does it
 _LAPLACE_SUFFICES = 500  # rows, from which Laplace's approximation gives the evidence
 _PEAKS_SUFFICE = 10_000  # rows, beyond which doubt about a candidate's parameters no longer shows
-_MEMBER_ROWS, _FEWEST_MEMBERS, _MOST_MEMBERS = 16_000, 12, 400  # members times rows, and the limits on members
+_MEMBER_ROWS, _FEWEST_MEMBERS, _MOST_MEMBERS = (
+    16_000,
+    12,
+    400,
+)  # hyperparameter draws times rows, and the limits on hyperparameter draws
 _PAIRS = 144  # of draws, in each round of importance sampling
 _NEGLIGIBLE = 0.01  # a candidate's probability
 
@@ -38,23 +42,23 @@ class Average:
         self._candidates = candidates
         self._chances, self.log_evidence = normalised(np.maximum(evidence, -1e300))
 
-    def members(self, share: float = 1.0) -> Ensemble:
+    def hyperdraws(self, share: float = 1.0) -> MixingDistribution:
         """Each plausible candidate's draws, or else its peak alone, with weights that sum to 1.
 
-        `share` is about the probability of all these candidates together, and sets how many members they get.
+        `share` is about the probability of all these candidates together, and sets how many draws they get.
         """
         problem, rows, parts = self._problem, self._problem.cells.total, []
-        members = np.clip(_MEMBER_ROWS / rows, _FEWEST_MEMBERS, _MOST_MEMBERS) if rows <= _PEAKS_SUFFICE else 0
+        hyperdraws = np.clip(_MEMBER_ROWS / rows, _FEWEST_MEMBERS, _MOST_MEMBERS) if rows <= _PEAKS_SUFFICE else 0
         least = min((_NEGLIGIBLE if rows < _LAPLACE_SUFFICES else 3 * _NEGLIGIBLE) / share, self._chances.max())
         for candidate, chance in zip(self._candidates, self._chances, strict=True):
-            if (pairs := round(members * share * chance / 2)) >= 2:
+            if (pairs := round(hyperdraws * share * chance / 2)) >= 2:
                 draws = self._drawn(candidate)
                 spread = candidate.layout.unpack(draws.vectors).log_variance.min(axis=-1).sum(axis=-1)
                 vectors, weights = draws.thinned(pairs, np.argsort(spread, kind="stable"))
-                parts.append(_members(problem, candidate, vectors, weights * chance))
+                parts.append(_hyperdraws(problem, candidate, vectors, weights * chance))
             elif chance >= least:
-                parts.append(_members(problem, candidate, candidate.peak.point[None], np.array([chance])))
-        joined = Ensemble.join(parts)
+                parts.append(_hyperdraws(problem, candidate, candidate.peak.point[None], np.array([chance])))
+        joined = MixingDistribution.join(parts)
         return replace(joined, weights=joined.weights / joined.weights.sum())
 
     def _drawn(self, candidate: Candidate) -> Draws:
@@ -63,10 +67,10 @@ class Average:
         return self._draws[candidate]
 
 
-def _members(problem: Problem, candidate: Candidate, vectors: Array, probability: Array) -> Ensemble:
+def _hyperdraws(problem: Problem, candidate: Candidate, vectors: Array, probability: Array) -> MixingDistribution:
     """The caution is part of each variance's standard error: too narrow loses more coverage than too wide gains."""
     rows = problem.cells.total
     error = np.minimum(np.sqrt(np.diag(candidate.covariance)[candidate.layout.slices[3]]), 1)
     error /= 1 + 2 * np.exp(candidate.parameters.log_variance)  # a wide component leaves the interval to the noise
-    caution = np.tile(CAUTION * rows / (rows + _CAUTION_ROWS) * error, len(vectors))
-    return replace(problem.ensemble(candidate.layout.unpack(vectors), probability), caution=caution)
+    inflation = np.tile(CAUTION * rows / (rows + _CAUTION_ROWS) * error, len(vectors))
+    return replace(problem.mixing(candidate.layout.unpack(vectors), probability), inflation=inflation)

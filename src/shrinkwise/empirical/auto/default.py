@@ -11,10 +11,10 @@ from shrinkwise.empirical.auto import self_check
 from shrinkwise.empirical.auto.average import FEWEST_ROWS, Average
 from shrinkwise.empirical.auto.hyperprior import FOR_ESTIMATES, FOR_RATES, FOR_RATINGS, Beliefs
 from shrinkwise.empirical.auto.search import MOST_COMPONENTS, Candidate, best, search_shapes, search_trends
-from shrinkwise.empirical.ensemble import Diagnosis, Ensemble
 from shrinkwise.empirical.family import Family
 from shrinkwise.empirical.finite import Problem
 from shrinkwise.empirical.hedging import trend_share
+from shrinkwise.empirical.mixing import Diagnosis, MixingDistribution
 from shrinkwise.latent.working import is_unbounded
 from shrinkwise.observations.measured import Measured
 from shrinkwise.observations.ratings import Ratings
@@ -23,7 +23,7 @@ OUTLIER_ROWS = 0.2  # the outlier component is worth this many rows
 OUTLIER_WIDTH = 4.0  # and is this many frame units wide
 _MOST_ROWS = 150_000  # a larger table counts as this many rows: finer detail of the prior no longer moves any posterior
 _NEGLIGIBLE = 0.01  # a trend's probability
-_USUAL_SHARE = 0.6  # of a clear trend, by which the members are divided before the true share is known
+_USUAL_SHARE = 0.6  # of a clear trend, by which the hyperparameter draws are divided before the true share is known
 _MOST_CAUTION = 3.0
 _UNKNOWN_SHAPE = 0.7  # the variance inflation that lets one normal cover a prior whose kurtosis is up to about 9
 _VOTES_FOR_HALF, _ROWS_TO_SHOW_SHAPE = 3, 50
@@ -37,14 +37,14 @@ class Auto(Family):
     name = "auto"
     averages: ClassVar[bool] = True
 
-    def suited(self, like: Measured, *, covariates: bool) -> "Auto":
-        return _AutoForRatings(like.vote_sd) if isinstance(like, Ratings) else self
+    def suited(self, schema: Measured, *, covariates: bool) -> "Auto":
+        return _AutoForRatings(schema.vote_sd) if isinstance(schema, Ratings) else self
 
     def cell_coarseness(self, rows: float) -> float:
         """Binning need only be finer than the table's own sampling noise."""
         return 0.0 if rows <= 120 else float(np.clip(1.3 * (100_000 / rows) ** 0.12, 1.2, 2.2))
 
-    def fit(self, problem: Problem, size_trend: bool | None) -> Ensemble:
+    def fit(self, problem: Problem, size_trend: bool | None) -> MixingDistribution:
         rows, frame, beliefs = problem.cells.total, problem.frame, self._beliefs(problem)
         if rows < FEWEST_ROWS:
             return _vague(problem)
@@ -53,24 +53,24 @@ class Auto(Family):
         problem = replace(
             problem, cells=replace(problem.cells, counts=problem.cells.counts * min(1, _MOST_ROWS / rows))
         )
-        outliers = Ensemble.single(frame.centre, (OUTLIER_WIDTH * frame.unit) ** 2)
-        guarded = replace(problem, guard=replace(outliers, weights=np.array([OUTLIER_ROWS / (rows + 10)])))
+        outliers = MixingDistribution.single(frame.centre, (OUTLIER_WIDTH * frame.unit) ** 2)
+        guarded = replace(problem, outlier_component=replace(outliers, weights=np.array([OUTLIER_ROWS / (rows + 10)])))
         shapes = search_shapes(guarded, beliefs)
-        if is_unbounded(problem.cells.readings) and self_check.shape_is_of_the_noise(guarded, shapes):
+        if is_unbounded(problem.cells.likelihoods) and self_check.shape_is_of_the_noise(guarded, shapes):
             # Such noise would pass for a trend too, so none is taken unasked.
             prior = _with_trend(problem, search_shapes(problem, beliefs, 1), bool(size_trend), components=1)
             diagnosis = replace(prior.diagnosis, fallback="linear")
-            return replace(prior, caution=prior.caution + _UNKNOWN_SHAPE, diagnosis=diagnosis)
+            return replace(prior, inflation=prior.inflation + _UNKNOWN_SHAPE, diagnosis=diagnosis)
         prior = _with_trend(guarded, shapes, size_trend, components=MOST_COMPONENTS)
         # Without a trend the user has said that size tells nothing, and that a pattern in it is to be ignored.
         return prior if size_trend is False else self_check.widened(problem, prior)
 
     def _beliefs(self, problem: Problem) -> Beliefs:
-        return FOR_ESTIMATES if is_unbounded(problem.cells.readings) else FOR_RATES
+        return FOR_ESTIMATES if is_unbounded(problem.cells.likelihoods) else FOR_RATES
 
     def _errors_are_stated(self, problem: Problem) -> bool:
         """Whether each row brings an interval of its own, to which the fit can fall back."""
-        return is_unbounded(problem.cells.readings)
+        return is_unbounded(problem.cells.likelihoods)
 
 
 @dataclass(frozen=True)
@@ -85,9 +85,9 @@ class _AutoForRatings(Auto):
     def _errors_are_stated(self, problem: Problem) -> bool:
         return False
 
-    def fit(self, problem: Problem, size_trend: bool | None) -> Ensemble:
+    def fit(self, problem: Problem, size_trend: bool | None) -> MixingDistribution:
         cells = problem.cells
-        trust = 1 / (1 + _VOTES_FOR_HALF / (cells.readings.precision * self.vote_sd**2))
+        trust = 1 / (1 + _VOTES_FOR_HALF / (cells.likelihoods.precision * self.vote_sd**2))
         cells = replace(cells, blurred=cells.blurred | (trust < 0.75))
         if cells.total > _ROWS_TO_SHOW_SHAPE:
             cells = replace(cells, counts=cells.counts * np.minimum(trust / quantiles(trust, cells.counts, 0.8), 1))
@@ -96,44 +96,46 @@ class _AutoForRatings(Auto):
         return replace(prior, variance=np.maximum(prior.variance, (_LEAST_SD * self.vote_sd) ** 2))
 
 
-def _with_trend(problem: Problem, shapes: list[Candidate], size_trend: bool | None, components: int) -> Ensemble:
+def _with_trend(
+    problem: Problem, shapes: list[Candidate], size_trend: bool | None, components: int
+) -> MixingDistribution:
     """The average over `shapes`, mixed with that over trends as far as the evidence and `trend_share` allow."""
     if size_trend is False:
-        return _blend(problem, [(1.0, Average(problem, shapes).members())])
+        return _blend(problem, [(1.0, Average(problem, shapes).hyperdraws())])
     trends = search_trends(problem, shapes, components, insist=bool(size_trend))
     if size_trend:
-        return replace(_blend(problem, [(1.0, Average(problem, trends).members())]), diagnosis=Diagnosis(1.0))
+        return replace(_blend(problem, [(1.0, Average(problem, trends).hyperdraws())]), diagnosis=Diagnosis(1.0))
     plain = Average(problem, shapes, rival=best(trends).log_evidence)
     trended = Average(problem, trends, rival=best(shapes).log_evidence)
     chance = float(special.expit(trended.log_evidence - plain.log_evidence))
     if chance < _NEGLIGIBLE:
-        return _blend(problem, [(1.0, plain.members())])
+        return _blend(problem, [(1.0, plain.hyperdraws())])
     artefact = float(special.expit(self_check.evidence_too_regular(problem, best(trends)) - self_check.DECISIVE))
     likely = max(_USUAL_SHARE * chance * (1 - artefact), _NEGLIGIBLE)
-    parts = plain.members(1 - likely), trended.members(likely)
+    parts = plain.hyperdraws(1 - likely), trended.hyperdraws(likely)
     without, with_it = (problem.moments(_blend(problem, [(1.0, part)])) for part in parts)
     bent = float(parts[1].weights @ parts[1].centre_trend[:, 1:].any(axis=1))
     share = (1 - artefact) * trend_share(without, with_it, problem.cells, chance, bent)
     taken = share * chance if share * chance > _NEGLIGIBLE else 0.0
-    # A false trend would also have narrowed the intervals, so its members are made about as wide as the plain ones.
+    # A false trend would also have narrowed the intervals, so its draws are made about as wide as the plain ones.
     narrowing = (problem.cells.counts @ without[1] ** 2) / (problem.cells.counts @ with_it[1] ** 2)
-    cautious = replace(parts[1], caution=parts[1].caution + np.clip(narrowing - 1, 0, _MOST_CAUTION))
+    cautious = replace(parts[1], inflation=parts[1].inflation + np.clip(narrowing - 1, 0, _MOST_CAUTION))
     prior = _blend(problem, [(1 - taken, parts[0]), (taken, cautious)])
     return replace(prior, diagnosis=Diagnosis(chance, share, artefact=artefact > 0.5))
 
 
-def _blend(problem: Problem, parts: list[tuple[float, Ensemble]]) -> Ensemble:
-    """One ensemble with the members of all the parts, which have these probabilities, and the outlier component."""
-    shared = [] if problem.guard is None else [problem.guard]
+def _blend(problem: Problem, parts: list[tuple[float, MixingDistribution]]) -> MixingDistribution:
+    """The draws of all the parts, which have these probabilities, and the outlier component."""
+    shared = [] if problem.outlier_component is None else [problem.outlier_component]
     rest = 1 - sum(part.weights.sum() for part in shared)
     owned = [replace(part, weights=part.weights * share * rest) for share, part in parts if share > 0]
-    return Ensemble.join(owned + shared)
+    return MixingDistribution.join(owned + shared)
 
 
-def _vague(problem: Problem) -> Ensemble:
+def _vague(problem: Problem) -> MixingDistribution:
     """A prior at the rows' centre that is worth next to nothing: at most about half an event."""
-    readings, centre = problem.cells.readings, problem.frame.centre
-    if is_unbounded(readings):
-        return Ensemble.single(centre, 400 * (np.ptp(readings.raw) ** 2 + 1 / readings.precision.min()))
-    mean = readings.family.unlink(np.array(centre))
-    return Ensemble.single(centre, float(2 * mean / readings.family.slope(mean)))
+    likelihoods, centre = problem.cells.likelihoods, problem.frame.centre
+    if is_unbounded(likelihoods):
+        return MixingDistribution.single(centre, 400 * (np.ptp(likelihoods.raw) ** 2 + 1 / likelihoods.precision.min()))
+    mean = likelihoods.family.unlink(np.array(centre))
+    return MixingDistribution.single(centre, float(2 * mean / likelihoods.family.variance_function(mean)))

@@ -78,7 +78,7 @@ def _log_posterior(problem: Problem, candidate: Candidate, vectors: Array) -> Ar
 
 def _allowed(problem: Problem, drawn: Parameters, peak: Parameters) -> Array:
     """Within reach of the data, and with components in the peak's order, so that no mixture is counted twice."""
-    values = (problem.cells.readings.linked()[0] - problem.frame.centre) / problem.frame.unit
+    values = (problem.cells.likelihoods.linked()[0] - problem.frame.centre) / problem.frame.unit
     low, high = min(values.min(), peak.location.min()) - _MARGIN, max(values.max(), peak.location.max()) + _MARGIN
     within = (drawn.location > low) & (drawn.location < high) & (drawn.log_variance < 2 * np.log(high - low))
 

@@ -10,9 +10,9 @@ from scipy import special
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.order import quantiles
 from shrinkwise.empirical.auto.hyperprior import Beliefs, Hyperprior
-from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.finite import Layout, Parameters, Problem, Trend, log_softmax
-from shrinkwise.empirical.newton import Peak, principal_curvatures
+from shrinkwise.empirical.mixing import MixingDistribution
+from shrinkwise.empirical.newton import Maximum, principal_curvatures
 
 MOST_COMPONENTS = 12
 _TOLERANCE = 0.02  # in log posterior density
@@ -28,7 +28,7 @@ class Candidate:
     """A number of components and a kind of trend, at the peak of their posterior."""
 
     hyperprior: Hyperprior
-    peak: Peak
+    peak: Maximum
 
     @property
     def layout(self) -> Layout:
@@ -38,10 +38,10 @@ class Candidate:
     def parameters(self) -> Parameters:
         return self.layout.unpack(self.peak.point)
 
-    def prior(self, problem: Problem) -> Ensemble:
+    def prior(self, problem: Problem) -> MixingDistribution:
         """The mixture at the peak, with any outlier component."""
-        peak = problem.ensemble(self.layout.unpack(self.peak.point[None]), np.ones(1))
-        return peak if problem.guard is None else Ensemble.join([peak, problem.guard])
+        peak = problem.mixing(self.layout.unpack(self.peak.point[None]), np.ones(1))
+        return peak if problem.outlier_component is None else MixingDistribution.join([peak, problem.outlier_component])
 
     @cached_property
     def covariance(self) -> Array:
@@ -143,10 +143,10 @@ def _additions(problem: Problem, parent: Candidate, tries: int) -> list[Paramete
     """Starting points with one more component: the most promising of each width, the best first."""
     cells, frame, old = problem.cells, problem.frame, parent.parameters
     current = problem.mixed(old)
-    fitted = problem.ensemble(Parameters(*(part[None] for part in old)), np.ones(1))
-    shift, scale = fitted.movement(problem.sizes, cells.placement)
-    positions = (cells.readings.linked()[0] - shift[0] - frame.centre) / (scale[0] * frame.unit)
-    worst = np.argsort(current - cells.readings.log_saturated())[:_WORST_CELLS]
+    fitted = problem.mixing(Parameters(*(part[None] for part in old)), np.ones(1))
+    shift, scale = fitted.movement(problem.sizes, cells.predictor)
+    positions = (cells.likelihoods.linked()[0] - shift[0] - frame.centre) / (scale[0] * frame.unit)
+    worst = np.argsort(current - cells.likelihoods.log_saturated())[:_WORST_CELLS]
     spots = np.unique(np.concatenate([quantiles(positions, cells.counts, _SPOTS), positions[worst]]))
     location, width = (grid.ravel() for grid in np.meshgrid(spots, _WIDTHS))
     offered = fitted.offering(frame.centre + frame.unit * location, (frame.unit * width) ** 2)

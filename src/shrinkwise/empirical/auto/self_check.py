@@ -14,8 +14,8 @@ from shrinkwise.common.order import quantiles
 from shrinkwise.distributions.mixture import normalised
 from shrinkwise.empirical.auto.search import Candidate, best, stretched
 from shrinkwise.empirical.cells import Cells
-from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.finite import Problem, Trend
+from shrinkwise.empirical.mixing import MixingDistribution
 from shrinkwise.latent.working import is_unbounded
 
 DECISIVE = 4.0  # a log Bayes factor
@@ -34,11 +34,11 @@ _LARGEST_SQUARE = 16.0  # a residual beyond 4 sds says no more than one just tha
 
 def errors_are_overstated(cells: Cells) -> bool:
     """Whether estimates clearly vary less than their noise alone would make them, as when they are shrunk already."""
-    readings, counts = cells.readings, cells.sharp_counts
+    likelihoods, counts = cells.likelihoods, cells.sharp_counts
     if (rows := counts.sum()) < 0.5 * cells.total:
         return False
-    centre = np.average(readings.raw, weights=counts * readings.precision)
-    mean, se = _mean_and_se((readings.raw - centre) ** 2 * readings.precision, counts)
+    centre = np.average(likelihoods.raw, weights=counts * likelihoods.precision)
+    mean, se = _mean_and_se((likelihoods.raw - centre) ** 2 * likelihoods.precision, counts)
     too_unlikely = special.chdtr(rows - 1, rows * mean) < special.ndtr(-SURE)
     return bool(mean < OVERSTATED and mean + SURE * se < 1 and too_unlikely)
 
@@ -50,7 +50,7 @@ def shape_is_of_the_noise(problem: Problem, shapes: list[Candidate]) -> bool:
     most in precise ones; unless noisy rows simply vary more, which is a trend.
     """
     cells, single, several = problem.cells, shapes[0], best(shapes)
-    if several is single or cells.placement.log_scale.any():  # doubt about groups' spreads gives tails of its own
+    if several is single or cells.predictor.log_scale.any():  # doubt about groups' spreads gives tails of its own
         return False
     if evidence_too_regular(problem, several, holes=False) > DECISIVE:
         return True
@@ -65,27 +65,27 @@ def shape_is_of_the_noise(problem: Problem, shapes: list[Candidate]) -> bool:
     return not (may_stretch and stretched(problem, single).log_evidence > several.log_evidence)
 
 
-def widened(problem: Problem, prior: Ensemble) -> Ensemble:
+def widened(problem: Problem, prior: MixingDistribution) -> MixingDistribution:
     """`prior`, with wider intervals at the sizes where its errors are clearly much larger than it claims.
 
     The errors are measured by Stein's unbiased risk estimate, which needs no model of the prior. For a row with raw
     value y, noise variance N and posterior mean m, it is (y - m)^2 - N + 2 W, where W is the posterior variance within
-    a member. A shift shows sooner in the mean of y - m. Neither holds if the sizes visibly followed the results, and
-    then the model needs no excuse.
+    a hyperparameter draw. A shift shows sooner in the mean of y - m. Neither holds if the sizes visibly
+    followed the results, and then the model needs no excuse.
     """
     if prior.diagnosis.artefact or problem.is_truncated:
         return prior
     cells = problem.cells
-    readings, counts, size = cells.readings, cells.sharp_counts, cells.size
+    likelihoods, counts, size = cells.likelihoods, cells.sharp_counts, cells.size
     mean, sd = problem.moments(prior)
-    within = problem.variance_within_members(prior)
-    noise = readings.noise_variance(mean, sd)
-    unit = readings.noise_variance(*problem.prior_moments(prior))
-    excess = np.minimum(((readings.raw - mean) ** 2 + 2 * within - sd**2 - noise) / unit, _LARGEST_SQUARE)
+    within = problem.variance_within_hyperdraws(prior)
+    noise = likelihoods.noise_variance(mean, sd)
+    unit = likelihoods.noise_variance(*problem.prior_moments(prior))
+    excess = np.minimum(((likelihoods.raw - mean) ** 2 + 2 * within - sd**2 - noise) / unit, _LARGEST_SQUARE)
     knots = []
     for band in _bands(size, counts):
         found, se = _mean_and_se(excess, band)
-        bias, bias_se = _mean_and_se((readings.raw - mean) / np.sqrt(unit), band)
+        bias, bias_se = _mean_and_se((likelihoods.raw - mean) / np.sqrt(unit), band)
         allowed = (WORST_ERROR - 1) * np.average(sd**2 / unit, weights=band)
         scattered = found - SURE * se > max(allowed, NOISE_SLACK)
         shifted = abs(bias) - SURE * bias_se > np.sqrt(allowed)
@@ -102,21 +102,21 @@ def evidence_too_regular(problem: Problem, candidate: Candidate, *, holes: bool 
     That may hold for the smallest third of the rows, two thirds, or all. Counts too small to form a bell are judged
     by their variance alone.
     """
-    cells, readings, prior = problem.cells, problem.cells.readings, candidate.prior(problem)
-    components = prior.components(readings.family, problem.sizes, cells.placement)
-    shares = normalised(readings.log_marginal(components) + np.log(prior.weights)[:, None])[0]
+    cells, likelihoods, prior = problem.cells, problem.cells.likelihoods, candidate.prior(problem)
+    components = prior.components(likelihoods.family, problem.sizes, cells.predictor)
+    shares = normalised(likelihoods.log_marginal(components) + np.log(prior.weights)[:, None])[0]
     mean, variance = components.mean(), components.variance()
-    noise = readings.noise_variance(mean, np.sqrt(variance))
-    residual = (readings.raw - mean) / np.sqrt(variance + noise)
+    noise = likelihoods.noise_variance(mean, np.sqrt(variance))
+    residual = (likelihoods.raw - mean) / np.sqrt(variance + noise)
     size, counts = cells.size, cells.sharp_counts
     bands = counts * (size <= quantiles(size, cells.counts, [1 / 3, 2 / 3, 1])[:, None])
-    events = cells.over_stratum(readings.precision * readings.family.slope(prior.weights @ mean))
-    events = np.where(is_unbounded(readings), np.inf, events)
+    events = cells.over_stratum(likelihoods.precision * likelihoods.family.variance_function(prior.weights @ mean))
+    events = np.where(is_unbounded(likelihoods), np.inf, events)
 
     hump, sd = _TOO_REGULAR[(_TOO_REGULAR[:, 0] == 0) | holes].T[:, :, None, None]
     near = np.minimum(np.abs(residual), 6)
-    humps = np.exp(-0.5 * ((near - hump) / sd) ** 2) + np.exp(-0.5 * ((near + hump) / sd) ** 2)
-    ratio = (shares * humps * np.exp(0.5 * near**2) / (2 * sd)).sum(axis=1)
+    modes = np.exp(-0.5 * ((near - hump) / sd) ** 2) + np.exp(-0.5 * ((near + hump) / sd) ** 2)
+    ratio = (shares * modes * np.exp(0.5 * near**2) / (2 * sd)).sum(axis=1)
     # Where noise is the lesser part of a residual, its shape is the prior's. A hole widens the fitted prior, though.
     noise_share = cells.over_stratum(prior.weights @ (noise / (variance + noise)))
     telling = (noise_share > np.where(hump[:, 0] > 0, 0.2, 0.5)) & (events > _FEWEST_EVENTS)

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from shrinkwise.common.errors import InputError
-from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.family import Family
 from shrinkwise.empirical.finite import Layout, Parameters, Problem, Trend
+from shrinkwise.empirical.mixing import MixingDistribution
 from shrinkwise.latent.working import Frame
 from shrinkwise.observations.measured import Measured
 
@@ -22,7 +22,7 @@ class Conjugate(Family):
 
     name = "conjugate"
 
-    def fit(self, problem: Problem, size_trend: bool | None) -> Ensemble:
+    def fit(self, problem: Problem, size_trend: bool | None) -> MixingDistribution:
         rows = problem.cells.total
         trend = Trend(1 + (rows >= _ROWS_FOR_BEND), int(rows >= _ROWS_FOR_SPREAD)) if size_trend else Trend()
         return fit_one_component(problem, trend)
@@ -37,41 +37,45 @@ class Moments(Family):
 
     name = "moments"
 
-    def suited(self, like: Measured, *, covariates: bool) -> Self:
-        if like.seen:
+    def suited(self, schema: Measured, *, covariates: bool) -> Self:
+        if schema.seen:
             raise InputError('The moments of truncated counts are not those of the prior. Use the family "conjugate".')
         return self
 
     def cell_coarseness(self, rows: float) -> float:
         return 0.0 if rows <= 20_000 else 0.5
 
-    def fit(self, problem: Problem, size_trend: bool | None) -> Ensemble:
-        cells, centre, readings = problem.cells, np.array([problem.frame.centre]), problem.cells.readings
-        base = fit_one_component(problem, Trend(1)) if size_trend else Ensemble.single(centre[0], 0)
-        if (shift := base.movement(problem.sizes, cells.placement)[0][0]).any():
-            frame = Frame.of(readings, cells.counts, shift, outlying=np.inf)
+    def fit(self, problem: Problem, size_trend: bool | None) -> MixingDistribution:
+        cells, centre, likelihoods = problem.cells, np.array([problem.frame.centre]), problem.cells.likelihoods
+        base = fit_one_component(problem, Trend(1)) if size_trend else MixingDistribution.single(centre[0], 0)
+        if (shift := base.movement(problem.sizes, cells.predictor)[0][0]).any():
+            frame = Frame.of(likelihoods, cells.counts, shift, outlying=np.inf)
             return base.offering(np.array([frame.centre]), np.array([frame.variance]))
-        family, average = readings.family, partial(np.average, weights=cells.counts)
-        mean = average(readings.raw)
+        family, average = likelihoods.family, partial(np.average, weights=cells.counts)
+        mean = average(likelihoods.raw)
         if not family.support[0] < mean < family.support[1]:
             return base.offering(centre, np.zeros(1))
-        spread, noise, slope = average((readings.raw - mean) ** 2), average(1 / readings.precision), family.slope(mean)
+        spread, noise, slope = (
+            average((likelihoods.raw - mean) ** 2),
+            average(1 / likelihoods.precision),
+            family.variance_function(mean),
+        )
         # Binomial noise shrinks as the truth spreads: `bend` is 1 for proportions, and 0 for the other kinds.
-        bend = round((slope - average(family.slope(readings.raw))) / spread) if spread > 0 else 0
+        bend = round((slope - average(family.variance_function(likelihoods.raw))) / spread) if spread > 0 else 0
         variance = max(spread - slope * noise, 0) / max(1 - bend * noise, 1e-6)
         linked = variance / (slope * max(slope - bend * variance, 1e-3 * slope))
         return base.offering(family.link(np.array([mean])), linked)
 
 
-def fit_one_component(problem: Problem, trend: Trend) -> Ensemble:
+def fit_one_component(problem: Problem, trend: Trend) -> MixingDistribution:
     """Maximum likelihood. A spread that gains nothing over none is set to exactly 0."""
     layout, cells = Layout(1, trend), problem.cells
-    reach = np.abs(cells.readings.linked()[0] - problem.frame.centre).max() / problem.frame.unit
+    reach = np.abs(cells.likelihoods.linked()[0] - problem.frame.centre).max() / problem.frame.unit
     tried = np.linspace(-5, 2 * np.log(1 + reach), 10)[:, None]
     starts = Parameters(np.zeros((10, 0)), np.zeros((10, 0)), np.zeros((10, 1)), tried, np.zeros((10, 1)))
     best = (problem.mixed(starts) @ cells.counts).argmax()
     start = layout.pack(Parameters(*(part[best] for part in starts)))
     peak = problem.climb(partial(problem.evaluate, layout), layout, start, tolerance=1e-9)
-    fitted = problem.ensemble(layout.unpack(peak.point[None]), np.ones(1)).take(np.zeros(1, int))
+    fitted = problem.mixing(layout.unpack(peak.point[None]), np.ones(1)).take(np.zeros(1, int))
     collapsed = replace(fitted, variance=np.zeros(1), spread_trend=0 * fitted.spread_trend)
     return collapsed if problem.log_likelihood(collapsed) >= peak.value - 1e-6 else fitted

@@ -9,10 +9,10 @@ from scipy import optimize, special
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.order import quantiles
-from shrinkwise.empirical.ensemble import Ensemble
 from shrinkwise.empirical.family import Family
 from shrinkwise.empirical.finite import Problem
 from shrinkwise.empirical.grid import Grid
+from shrinkwise.empirical.mixing import MixingDistribution
 from shrinkwise.empirical.named.conjugate import Conjugate
 from shrinkwise.empirical.solver import solve_weights
 from shrinkwise.latent.working import widest_variance
@@ -37,8 +37,8 @@ class Spiked(Family):
         if not 0 <= self.null_rows < np.inf:
             raise InputError(f"'null_rows' must be a number of rows, 0 or more, not {self.null_rows}.")
 
-    def suited(self, like: Measured, *, covariates: bool) -> Self:
-        return replace(self, null=fitted_null(like, self.null, covariates=covariates))
+    def suited(self, schema: Measured, *, covariates: bool) -> Self:
+        return replace(self, null=fitted_null(schema, self.null, covariates=covariates))
 
 
 @dataclass(frozen=True)
@@ -47,14 +47,14 @@ class SpikeAndSlab(Spiked):
 
     name = "spike_slab"
 
-    def fit(self, problem: Problem, size_trend: bool | None) -> Ensemble:
+    def fit(self, problem: Problem, size_trend: bool | None) -> MixingDistribution:
         spike = spike_at(problem, self.null)
 
-        def given(log_odds: float) -> Ensemble:
+        def given(log_odds: float) -> MixingDistribution:
             share = special.expit([log_odds])
-            guard = replace(spike, weights=share)
-            slab = Conjugate().fit(replace(problem, guard=guard), size_trend)
-            return Ensemble.join([guard, replace(slab, weights=1 - share)])
+            outlier_component = replace(spike, weights=share)
+            slab = Conjugate().fit(replace(problem, outlier_component=outlier_component), size_trend)
+            return MixingDistribution.join([outlier_component, replace(slab, weights=1 - share)])
 
         def loss(log_odds: float) -> float:
             return -problem.log_likelihood(given(log_odds)) - self.null_rows * special.log_expit(log_odds)
@@ -69,13 +69,13 @@ class SpikeAndMixture(Spiked):
 
     name = "spike_mixture"
 
-    def fit(self, problem: Problem, size_trend: bool | None) -> Ensemble:
+    def fit(self, problem: Problem, size_trend: bool | None) -> MixingDistribution:
         spike = spike_at(problem, self.null)
         slab = _slab(problem, spike)
         if size_trend:
             moving = SpikeAndSlab(self.null, self.null_rows).fit(problem, True).take(np.array([1]))
             slab = moving.offering(slab.location, slab.variance)
-        offered = Ensemble.join([spike, slab])
+        offered = MixingDistribution.join([spike, slab])
         log_marginals, counts = problem.log_marginals(offered), problem.cells.counts
         if self.null_rows:
             surely_null = np.where(np.arange(len(offered)) == 0, 0, -np.inf)
@@ -83,52 +83,52 @@ class SpikeAndMixture(Spiked):
         return offered.weighted(solve_weights(log_marginals, counts, loose=min(1, 1e4 / counts.sum()))[0])
 
 
-def fitted_null(like: Measured, null: float | None, *, covariates: bool = False) -> float:
+def fitted_null(schema: Measured, null: float | None, *, covariates: bool = False) -> float:
     """A user's null, checked, on the scale of the fit."""
     if covariates:
         raise InputError("Covariates move the whole prior, so it cannot keep a spike at the null. Use 'by' instead.")
     if null is None:
-        if like.kind != "estimates":
-            raise InputError(f"State 'null' for {like.kind}: the true value of a unit in which nothing is going on.")
+        if schema.kind != "estimates":
+            raise InputError(f"State 'null' for {schema.kind}: the true value of a unit in which nothing is going on.")
         return 0.0
-    low, high = (0, np.inf) if like.scale.log else like.scale.bounds or like.readings.family.support
-    if not (low <= null <= high and np.isfinite(null)) or (like.scale.log and null == 0):
+    low, high = (0, np.inf) if schema.scale.log else schema.scale.bounds or schema.likelihoods.family.support
+    if not (low <= null <= high and np.isfinite(null)) or (schema.scale.log and null == 0):
         cause = " Is it a percentage?" if high == 1 < null else ""
-        if like.scale.log:
+        if schema.scale.log:
             cause = " No effect is a ratio of 1."
         raise InputError(f"'null' is {null:g}, but the true values lie between {low:g} and {high:g}.{cause}")
-    return float(np.log(null) if like.scale.log else null)
+    return float(np.log(null) if schema.scale.log else null)
 
 
-def spike_at(problem: Problem, null: float | None) -> Ensemble:
+def spike_at(problem: Problem, null: float | None) -> MixingDistribution:
     """A point mass that no trend moves."""
-    readings = problem.cells.readings
-    (low, high), margin = readings.family.support, np.clip(_EDGE / readings.precision.max(), 1e-15, _EDGE)
-    location = readings.family.link(np.clip([null or 0.0], low + margin, high - margin))
-    return Ensemble.single(problem.frame.centre, 0).offering(location, np.zeros(1))
+    likelihoods = problem.cells.likelihoods
+    (low, high), margin = likelihoods.family.support, np.clip(_EDGE / likelihoods.precision.max(), 1e-15, _EDGE)
+    location = likelihoods.family.link(np.clip([null or 0.0], low + margin, high - margin))
+    return MixingDistribution.single(problem.frame.centre, 0).offering(location, np.zeros(1))
 
 
-def _slab(problem: Problem, spike: Ensemble) -> Ensemble:
+def _slab(problem: Problem, spike: MixingDistribution) -> MixingDistribution:
     """Components about the null, then below and above it. None is so near and so narrow as to pass for the spike."""
-    readings, family = problem.cells.readings, problem.cells.readings.family
+    likelihoods, family = problem.cells.likelihoods, problem.cells.likelihoods.family
     null = family.unlink(spike.location)
-    origin, (low, high) = readings.stabilise(null), readings.stabilise(np.array(family.support))
-    nearest = _NEAREST / float(quantiles(readings.precision, problem.cells.counts, 0.9)) ** 0.5
-    farthest = max(np.abs(readings.stabilise(readings.raw) - origin).max(), 2 * nearest)
+    origin, (low, high) = likelihoods.stabilise(null), likelihoods.stabilise(np.array(family.support))
+    nearest = _NEAREST / float(quantiles(likelihoods.precision, problem.cells.counts, 0.9)) ** 0.5
+    farthest = max(np.abs(likelihoods.stabilise(likelihoods.raw) - origin).max(), 2 * nearest)
     steps = min(_MOST_STEPS, 2 + int(np.log(farthest / nearest) / np.log(_STEP)))
     distances = np.geomspace(nearest, farthest, steps)
     widths = distances * max(_WIDTH, 0.4 * (1 - distances[0] / distances[1]))
 
-    variances = np.append(nearest / 2, distances[::2]) ** 2 / family.slope(null)
-    about = spike.offering(spike.location, np.unique(np.minimum(variances, widest_variance(readings) / 4)))
+    variances = np.append(nearest / 2, distances[::2]) ** 2 / family.variance_function(null)
+    about = spike.offering(spike.location, np.unique(np.minimum(variances, widest_variance(likelihoods) / 4)))
     points, widths = origin + np.append(-distances[::-1], distances), np.append(widths[::-1], widths)
     points, widths = _within(points, widths, float(low), float(high), origin, nearest)
-    parts = [about, Grid(points, widths, widths).offered(spike, readings)]
+    parts = [about, Grid(points, widths, widths).offered(spike, likelihoods)]
     bulk = family.unlink(np.array([problem.frame.centre]))
-    if abs(readings.stabilise(bulk) - origin) > nearest:  # the ladder is too coarse for a table far from the null
-        variance = np.maximum(problem.frame.variance, (_WIDTH * nearest) ** 2 / family.slope(bulk))
+    if abs(likelihoods.stabilise(bulk) - origin) > nearest:  # the ladder is too coarse for a table far from the null
+        variance = np.maximum(problem.frame.variance, (_WIDTH * nearest) ** 2 / family.variance_function(bulk))
         parts.append(spike.offering(family.link(bulk), variance))
-    return Ensemble.join(parts)
+    return MixingDistribution.join(parts)
 
 
 def _within(

@@ -1,0 +1,1 @@
+"""A/B tests: their arms, lifts, totals and report."""

@@ -1,0 +1,149 @@
+"""From pairs of arms to contrasts with normal noise: log ratios, or plain differences."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from shrinkwise.ab_tests.arms import Arms
+from shrinkwise.common.arrays import Array
+from shrinkwise.empirical.auto.average import FEWEST_ROWS
+from shrinkwise.observations.estimates import Estimates
+
+CLEAR_OF_ZERO = 3.0  # standard errors, beyond which a mean can be divided by
+_VALUE_REACH, _VARIANCE_REACH = 2.0, 3.0  # standard errors
+_NORMAL_ENOUGH = 200  # degrees of freedom
+_COLLAPSED = 0.1  # of the other arm's mean
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """Each treatment beside its control. Treatments with the same `group`, counted from 0, share one control."""
+
+    treatment: Arms
+    control: Arms
+    group: Array
+    broken: Array
+    """The pairs that are set aside because one arm has likely failed to log its outcomes."""
+
+    @classmethod
+    def grouped(cls, treatment: Arms, control: Arms, keys: Array) -> "Pairs":
+        return cls(treatment, control, np.unique(keys, return_inverse=True)[1], np.zeros(len(keys), bool))
+
+    def take(self, rows: Array) -> "Pairs":
+        taken = Pairs.grouped(self.treatment.take(rows), self.control.take(rows), self.group[rows])
+        return replace(taken, broken=self.broken[rows])
+
+    def screened(self, history: "Pairs | None" = None) -> "Pairs":
+        """Mark as `broken` the pairs in which an arm has collapsed, if the metric's `history` makes that abnormal."""
+        if not (self if history is None else history)._collapse_is_abnormal:
+            return self
+        return replace(self, broken=self._collapsed)
+
+    @cached_property
+    def _collapsed(self) -> Array:
+        return _far_below(self.treatment, self.control) | _far_below(self.control, self.treatment)
+
+    @cached_property
+    def _collapse_is_abnormal(self) -> bool:
+        """It is normal where most tests show it, and for a mean that may lie on either side of zero."""
+        rest = replace(self, broken=self._collapsed)
+        tests, others = (len(np.unique(self.group[mask])) for mask in (rest.broken, rest.complete))
+        if tests >= FEWEST_ROWS and tests > others:
+            return False
+        return self.treatment.binary or (others > 0 and rest.suit_ratios)
+
+    @cached_property
+    def complete(self) -> Array:
+        return self.treatment.usable & self.control.usable & ~self.broken
+
+    def over_group(self, values: Array) -> Array:
+        """For each treatment, the sum of `values` over the complete ones that share its control."""
+        return np.bincount(self.group, np.where(self.complete, values, 0))[self.group]
+
+    @cached_property
+    def total(self) -> Array:
+        """The sum of the outcomes of all the units in each treatment's group, control included."""
+        return self.control.mean * self.control.count + self.over_group(self.treatment.mean * self.treatment.count)
+
+    @property
+    def suit_ratios(self) -> bool:
+        """Whether the metric is never negative, and is usually well above zero."""
+        if self.treatment.binary or not self.complete.any():
+            return True
+        arms = [arm.take(np.flatnonzero(self.complete)) for arm in (self.treatment, self.control)]
+        return all((arm.mean > 0).all() and np.median(arm.mean / arm.se) > CLEAR_OF_ZERO for arm in arms)
+
+
+@dataclass(frozen=True, eq=False)
+class Contrasts:
+    """value = truth + the treatment's noise - the control's noise. NaN where a pair says nothing."""
+
+    value: Array
+    own_variance: Array
+    control_variance: Array
+    df: Array | None
+
+    @classmethod
+    def of(cls, pairs: Pairs, *, relative: bool) -> "Contrasts":
+        with np.errstate(divide="ignore", invalid="ignore"):
+            pooled = pairs.total / (pairs.control.count + pairs.over_group(pairs.treatment.count))
+            (treated, own), (untreated, shared) = (
+                _rate_level(arm, pooled, relative) if arm.binary else _mean_level(arm, relative)
+                for arm in (pairs.treatment, pairs.control)
+            )
+            welch = (own + shared) ** 2 / (own**2 / (pairs.treatment.count - 1) + shared**2 / (pairs.control.count - 1))
+            known = pairs.complete & np.isfinite(treated - untreated) & (own + shared > 0)
+            value, own, shared, df = np.where(known, [treated - untreated, own, shared, welch], np.nan)
+        return cls(value, own, shared, df if not pairs.treatment.binary and (df < _NORMAL_ENOUGH).any() else None)
+
+    @property
+    def known(self) -> Array:
+        return ~np.isnan(self.value)
+
+    @property
+    def se(self) -> Array:
+        return np.sqrt(self.own_variance + self.control_variance)
+
+    @property
+    def estimates(self) -> Estimates:
+        return Estimates(self.value, self.se, self.df)
+
+
+def _far_below(arm: Arms, other: Arms) -> Array:
+    """Where an arm's mean is under a tenth of the other's, and is under a third of it beyond doubt.
+
+    An arm that has seen few events understates its noise. It is given at least the variance that it would have with
+    a third of the other arm's events, so a zero that chance can explain is not reported.
+    """
+    variance = other.mean if other.binary else other.variance
+    with np.errstate(divide="ignore", invalid="ignore"):
+        se = np.sqrt(np.fmax(arm.variance, variance / 3) / arm.count + variance / (9 * other.count))
+    clear = other.mean / 3 - arm.mean > CLEAR_OF_ZERO * se
+    return other.usable & (arm.mean >= 0) & (arm.mean < _COLLAPSED * other.mean) & clear
+
+
+def _mean_level(arm: Arms, relative: bool) -> tuple[Array, Array]:
+    """An arm's mean or its log, and the variance of that."""
+    if not relative:
+        return arm.mean, arm.se**2
+    variance = (arm.se / arm.mean) ** 2
+    return np.log(arm.mean) + np.log1p(variance) / 2, variance
+
+
+def _rate_level(arm: Arms, pooled: Array, relative: bool) -> tuple[Array, Array]:
+    """An arm's rate or its log, and the variance of that, from the likelihood expanded near the test's pooled rate.
+
+    An arm's own rate has no logarithm at 0. As the source of its variance, it would make lucky arms look more
+    precise than unlucky ones.
+    """
+    point, rate = (_nearest_likely(arm, pooled, reach) for reach in (_VALUE_REACH, _VARIANCE_REACH))
+    variance = rate * (1 - rate) / arm.count
+    return (np.log(point) + arm.mean / point - 1, variance / rate**2) if relative else (arm.mean, variance)
+
+
+def _nearest_likely(arm: Arms, pooled: Array, reach: float) -> Array:
+    """The rate nearest to `pooled` within the arm's Wilson limits. NaN if the whole test had one outcome."""
+    centre = (arm.mean * arm.count + reach**2 / 2) / (arm.count + reach**2)
+    half = reach * np.sqrt(arm.variance * arm.count + reach**2 / 4) / (arm.count + reach**2)
+    return np.where((pooled > 0) & (pooled < 1), np.clip(pooled, centre - half, centre + half), np.nan)

@@ -1,0 +1,149 @@
+"""One metric of a history of A/B tests: its prior, and its treatments under that prior."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from shrinkwise.ab_tests.contrasts import Contrasts, Pairs
+from shrinkwise.ab_tests.lifts import Differences, Ratios, lift_columns
+from shrinkwise.ab_tests.siblings import Siblings
+from shrinkwise.ab_tests.totals import Leverage, Total, summed
+from shrinkwise.api.fit import Fit
+from shrinkwise.api.shrink import shrink
+from shrinkwise.common.arrays import Array
+from shrinkwise.common.errors import InputError
+from shrinkwise.distributions.mixture_posterior import MixturePosterior
+from shrinkwise.empirical.auto.average import FEWEST_ROWS
+from shrinkwise.empirical.rounding import with_rounding
+from shrinkwise.families import Family
+from shrinkwise.observations.estimates import Estimates
+
+_TWO_SDS = [[0.02275], [0.5], [0.97725]]  # quantiles
+_SIZES_DIFFER = 0.5  # in log se, from the 10th to the 90th percentile
+_FEWEST_TO_STAND_ALONE = 10  # treatments; with fewer, the tails of the prior are a guess, and rule its mean lift
+_OUTLYING = 2.5  # spreads from the centre
+_NARROWEST = 1e-4  # a working spread, in standard errors
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """`fit` holds the contrasts, taken one by one: log ratios if `relative`, and otherwise differences."""
+
+    pairs: Pairs
+    contrasts: Contrasts
+    relative: bool
+    fit: Fit
+    history: "Metric | None" = None
+    """Where the prior was learned, if not from these pairs."""
+
+    @classmethod
+    def learn(cls, pairs: Pairs, family: str | Family, *, relative: bool | None, size_trend: bool) -> "Metric | None":
+        """None if no pair says anything. Without `relative`, ratios are taken if they suit the metric."""
+        pairs = pairs.screened()
+        relative = pairs.suit_ratios if relative is None else relative
+        contrasts = Contrasts.of(pairs, relative=relative)
+        if size_trend and contrasts.known.any():
+            # Among tests of one size, an se varies only with the outcome, and a trend in it would be an artefact.
+            size_trend = bool(np.ptp(np.nanquantile(np.log(contrasts.se), [0.1, 0.9])) > _SIZES_DIFFER)
+        if contrasts.known.any():
+            fit = shrink(contrasts.estimates, family, size_trend=size_trend, moderate=False)
+        elif pairs.broken.any():  # no row will show this prior, which only carries the rows to their notes
+            fit = shrink(Estimates(0, 1), size_trend=False).apply(contrasts.estimates)
+        else:
+            return None
+        return cls(pairs, contrasts, relative, fit)
+
+    def judge(self, pairs: Pairs) -> "Metric":
+        """Other pairs under the same prior."""
+        history = self.history or self
+        if not history.learned_from:
+            raise InputError("Every test of the history has a likely broken arm, so it has no prior to judge by.")
+        pairs = pairs.screened(history.pairs)
+        contrasts = Contrasts.of(pairs, relative=self.relative)
+        return Metric(pairs, contrasts, self.relative, self.fit.apply(contrasts.estimates), history)
+
+    @property
+    def learned_from(self) -> int:
+        """How many treatments the prior rests on."""
+        return int((self.history or self).contrasts.known.sum())
+
+    @cached_property
+    def estimated(self) -> Array:
+        """The treatments that get a lift: from their own data, or from a prior that was really learned.
+
+        A broken pair gets none. The prior would hide a treatment that did wreck the metric.
+        """
+        return self.contrasts.known | (~self.pairs.broken & (self.learned_from >= _FEWEST_TO_STAND_ALONE))
+
+    @cached_property
+    def shares_controls(self) -> Array:
+        known, group = self.contrasts.known, self.pairs.group
+        return known & (np.bincount(group, known)[group] > 1)
+
+    @cached_property
+    def likeness(self) -> float:
+        """The correlation between the true effects of treatments in one test."""
+        return self._siblings.likeness() if self.history is None else self.history.likeness
+
+    @cached_property
+    def posterior(self) -> MixturePosterior:
+        """Of each contrast, given all the arms of its test."""
+        if not self.shares_controls.any():
+            return self.fit.posterior
+        sizes = self.fit.prior.schema.precision_at(self.contrasts.se)
+        likelihoods = with_rounding(self._likelihoods.likelihoods, self.fit.prior.rounding)
+        return self.fit.prior.posterior(replace(self.fit.rows, likelihoods=likelihoods, nominal=sizes))
+
+    @cached_property
+    def scale(self) -> Differences | Ratios:
+        return Ratios.of(self.pairs, self.posterior.mean()) if self.relative else Differences.of(self.pairs)
+
+    def columns(self, level: float, *, lower_is_better: bool) -> dict[str, Array]:
+        columns = lift_columns(self.posterior, self.scale, level=level, lower_is_better=lower_is_better)
+        return {name: np.where(self.estimated, column, np.nan) for name, column in columns.items()}
+
+    def total(self, winners: Array, test: Array, lift: Array, sd: Array, level: float) -> Total:
+        """The gain of the `winners`, given every treatment's test and its absolute lift with the sd of that."""
+        treated, untreated = self.pairs.treatment.mean[winners], self.pairs.control.mean[winners]
+        contrast, contrast_sd = self.posterior.moments[:, winners]
+        slopes, doubt = self._leverage.slopes[:, winners], (self.history or self)._doubt
+        in_units = np.divide(sd[winners], contrast_sd, out=np.zeros(len(contrast)), where=contrast_sd > 0)
+        common = (slopes @ in_units) ** 2 @ doubt
+        absolute = summed(treated - untreated, lift[winners], sd[winners], test[winners], common, level)
+        if not self.relative:
+            return Total(len(contrast), absolute, None)
+        with np.errstate(divide="ignore"):
+            raw = np.where(treated * untreated > 0, np.log(treated) - np.log(untreated), self.contrasts.value[winners])
+        logs = summed(raw, contrast, contrast_sd, test[winners], slopes.sum(axis=1) ** 2 @ doubt, level)
+        return Total(len(contrast), absolute, logs.compounded())
+
+    @cached_property
+    def _priors(self) -> MixturePosterior:
+        return self.fit.prior.at(size=self.contrasts.se)
+
+    @cached_property
+    def _likelihoods(self) -> Estimates:
+        if not self.shares_controls.any():
+            return self.contrasts.estimates
+        return Estimates(*self._siblings.likelihoods(self.likeness), self.contrasts.df)
+
+    @cached_property
+    def _siblings(self) -> Siblings:
+        """An outlier gets a spread to match, so that it says little about the others in its test."""
+        shared = np.flatnonzero(self.shares_controls)
+        centre, spread = np.full((2, len(self.pairs.group)), np.nan)
+        if len(shared):
+            low, centre[shared], high = self._priors.take(shared).quantile(_TWO_SDS)
+            mean, sd = self.fit.posterior.take(shared).moments
+            floor = np.maximum((high - low) / 4, _NARROWEST * self.contrasts.se[shared])
+            spread[shared] = np.maximum(floor, np.hypot(mean - centre[shared], sd) / _OUTLYING)
+        return Siblings(self.contrasts, self.pairs.group, centre, spread)
+
+    @cached_property
+    def _leverage(self) -> Leverage:
+        return Leverage.of(self.posterior, self._likelihoods.value, self._likelihoods.se, self._priors.mean())
+
+    @cached_property
+    def _doubt(self) -> Array:
+        return self._leverage.doubt() if self.learned_from >= FEWEST_ROWS else np.zeros(2)

@@ -1,0 +1,155 @@
+"""One metric's results as a plain record, and in plain words."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkwise.ab_tests.totals import SIGNIFICANT, Gain, Total
+from shrinkwise.common.arrays import Array
+from shrinkwise.common.wording import chance, one_line, plural, signed_number
+from shrinkwise.empirical.auto.average import FEWEST_ROWS
+from shrinkwise.empirical.prior import Prior
+from shrinkwise.observations.conditions import Labels
+
+_TOLD_ONE_BY_ONE, _LONGEST_NAME = 3, 60
+_MOST_COMPOUNDED = 10.0  # a factor, beyond which the tests were hardly applied one on top of another
+
+
+def signed(value: float, *, percent: bool, digits: int = 3) -> str:
+    """'+1.25%', '-0.0031'."""
+    if np.isnan(value):
+        return ""
+    return f"{signed_number(100 * value, digits)}%" if percent else signed_number(value, digits)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """Arrays have one entry for each treatment, and `rows` says where those stand in the table."""
+
+    name: str | None
+    rows: Array
+    labels: list[Labels]
+    columns: dict[str, Array]
+    se: Array
+    """Of each contrast."""
+    baseline: Array
+    """The size of each control's mean."""
+    total: Total
+    prior: Prior
+    """Of log ratios if `relative`, and otherwise of differences."""
+    findings: tuple[str, ...]
+    tests: int
+    learned_from: int
+    sharing: int
+    likeness: float
+    off_split: Array
+    level: float
+    relative: bool
+    lower_is_better: bool
+    stated_winners: bool
+
+    def lifts(self) -> tuple[Array, ...]:
+        """Raw, shrunk, low and high: relative where ratios were shrunk, and otherwise absolute."""
+        part = "_relative" if self.relative else ""
+        names = (f"shrunk_raw{part}", f"shrunk{part}", f"shrunk{part}_low", f"shrunk{part}_high")
+        return tuple(self.columns[name] for name in names)
+
+    def losses(self) -> Array:
+        """The expected loss of shipping, on the scale of `lifts`."""
+        return self.columns["shrunk_expected_loss"] / (self.baseline if self.relative else 1)
+
+    @property
+    def compounds(self) -> bool:
+        """Whether the total is best told as a compounded percentage."""
+        relative = self.total.relative
+        return relative is not None and 1 / _MOST_COMPOUNDED < 1 + relative.raw < _MOST_COMPOUNDED
+
+    @property
+    def gain(self) -> Gain:
+        return self.total.relative if self.total.relative and self.compounds else self.total.absolute
+
+    def running_totals(self) -> Array:
+        """`gain`, raw and shrunk, after none of the winners and after each."""
+        won = self.columns["shrunk_winner"]
+        if self.compounds:
+            return np.cumprod([np.r_[1, 1 + np.nan_to_num(lifts[won])] for lifts in self.lifts()[:2]], axis=1) - 1
+        return np.cumsum([np.r_[0, self.columns[name][won]] for name in ("shrunk_raw", "shrunk")], axis=1)
+
+    def leaders(self, count: int | None = None) -> Array:
+        """The positions of the best treatments, in order."""
+        rank = self.columns["shrunk_rank"]
+        return np.argsort(rank, kind="stable")[: np.isfinite(rank).sum()][:count]
+
+    def label(self, place: int) -> str:
+        parts = [column.levels[column.codes[place]] for column in self.labels]
+        return " / ".join(str(part) for part in parts if part is not None) or f"row {self.rows[place] + 1}"
+
+    def shown(self, lift: float, digits: int = 3) -> str:
+        return signed(lift, percent=self.relative, digits=digits)
+
+    def titled(self, text: str) -> str:
+        return text if self.name is None else f"{self.name}: {text}"
+
+    @property
+    def finding(self) -> list[str]:
+        """What the winners gained, and what the history says of lifts in general."""
+        if not self.tests:
+            return ["No treatment can be compared with its control."]
+        return [*self._on_each(), *self._on_winners(), *self._on_history()]
+
+    @property
+    def notes(self) -> list[str]:
+        values = "true log ratios" if self.relative else "true lifts"
+        notes = [note.replace("true values", values) for note in self.findings]
+        if not self.relative:
+            notes.append("Differences were shrunk, not ratios, so all the tests should be on one scale.")
+        if self.sharing:
+            notes.append(
+                f"{plural(self.sharing, 'treatment')} share a control, and were judged together. "
+                f"True lifts within a test were taken to correlate at {self.likeness:.1f}."
+            )
+        if doubtful := (self.off_split & self.columns["shrunk_winner"]).sum():
+            notes.append(f"The total includes {plural(doubtful, 'winner')} whose arms are far from the planned split.")
+        return notes
+
+    def _on_each(self) -> Iterator[str]:
+        for row in self.leaders() if len(self.leaders()) <= _TOLD_ONE_BY_ONE else ():
+            raw, shrunk, low, high = (self.shown(lifts[row]) for lifts in self.lifts())
+            beside = f"; raw {raw}" if raw else ""
+            yield (
+                f"“{one_line(self.label(row), _LONGEST_NAME)}”: a lift of {shrunk} ({self._interval} {low} to {high}"
+                f"{beside}), with a chance of {chance(self.columns['shrunk_chance_better'][row])} "
+                "that it beats control."
+            )
+
+    def _on_winners(self) -> Iterator[str]:
+        if self.tests == 1 and not self.stated_winners:
+            return
+        winners, rule = self.total.winners, "shipped" if self.stated_winners else f"won at z > {SIGNIFICANT}"
+        yield f"Of {plural(self.tests, 'test')}, {plural(winners, 'treatment') if winners else 'no treatment'} {rule}."
+        if not winners or self.learned_from < FEWEST_ROWS or len(self.leaders()) == 1:
+            return
+        raw, shrunk, low, high = (signed(part, percent=self.compounds) for part in vars(self.gain).values())
+        claim = (
+            "Its raw lift is" if winners == 1 else f"Their raw lifts {'compound' if self.compounds else 'add up'} to"
+        )
+        yield f"{claim} {raw}; the honest figure is {shrunk} ({self._interval} {low} to {high})."
+        won = self.columns["shrunk_winner"] & np.isfinite(self.lifts()[0])
+        if self.relative and not self.compounds and won.any():
+            raw, shrunk = (self.shown(lifts[won].mean(), 2) for lifts in self.lifts()[:2])
+            yield f"That is in the metric's units. As shares of control, they average {raw} raw and {shrunk} shrunk."
+
+    @property
+    def _interval(self) -> str:
+        return f"{100 * self.level:g}% interval"
+
+    def _on_history(self) -> Iterator[str]:
+        if self.learned_from < FEWEST_ROWS:
+            yield "With so short a history, the luck in these lifts cannot be taken out."
+            return
+        ends = self.prior.quantile([[0.1], [0.9]])[:, 0]
+        low, high = (self.shown(end, 2) for end in (np.expm1(ends) if self.relative else ends))
+        history = plural(self.learned_from, "treatment")
+        where = " in a test of typical size" if self.prior.pooled.mixing.has_trend else ""
+        yield f"Judging by {history}, 8 in 10 true lifts lie between {low} and {high}{where}."

@@ -1,0 +1,206 @@
+"""A table of A/B tests, with one row an arm or both arms in a row, as treatments beside their controls."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shrinkwise.ab_tests.arms import Arms
+from shrinkwise.ab_tests.contrasts import Pairs
+from shrinkwise.ab_tests.totals import off_split
+from shrinkwise.common.arrays import Array, numbers, refuse
+from shrinkwise.common.errors import InputError
+from shrinkwise.common.labels import factorise
+from shrinkwise.common.names import find_name, listed
+from shrinkwise.observations.conditions import Labels
+
+FORMS = (("successes", "trials"), ("mean", "sd", "count"), ("mean", "variance", "count"))
+FIGURES = tuple(dict.fromkeys(figure for form in FORMS for figure in form))
+OF_CONTROL = "control_"
+LABELS = ("experiment", "arm", "metric")
+CONTROL_NOTE = "control"
+MOST_ARMS = 500
+YES = {"1", "true", "yes", "y", "x", "shipped", "launched"}
+NO = {"0", "false", "no", "n", "none", "", "-"}
+
+
+@dataclass(frozen=True, eq=False)
+class ArmTable:
+    """The treatments of a table of `length` rows. Arrays have one entry for each of them."""
+
+    length: int
+    rows: Array
+    """Where each stands in the table."""
+    pairs: Pairs
+    test: Array
+    labels: dict[str, Labels]
+    """Those of experiment, arm and metric that were given."""
+    shipped: Array | None
+    off_split: Array
+    skipped: list[tuple[Array, str]]
+    """The table's other rows: masks of `length`, and their notes."""
+
+
+class _Matching(NamedTuple):
+    """The rows of the treatments; and for each, its control, a key for that control, and its planned share."""
+
+    rows: Array
+    control: Arms
+    keys: Array
+    share: Array
+    skipped: list[tuple[Array, str]]
+
+
+def read_arms(frame: Any, names: Mapping[str, Any]) -> ArmTable:
+    """`names` gives the column of each role; but for 'control', an arm's label, and for 'split' perhaps a number."""
+    source = _Source(frame, names)
+    arms = source.arms("")
+    length, in_one_row = len(arms.mean), any(role.startswith(OF_CONTROL) for role in names)
+    labels = {role: Labels.read(source[role], source.name(role), length) for role in LABELS if role in names}
+    needed = [column for role, column in labels.items() if role == "metric" or not in_one_row]
+    unnamed = [(_is_blank(column), f"missing {column.name}") for column in needed]
+    named = ~np.any([np.zeros(length, bool), *(mask for mask, _ in unnamed)], axis=0)
+    test = np.arange(length) if in_one_row and "experiment" not in labels else _tests(labels, length)
+    if "arm" in labels:
+        _check_arms_differ(labels, test, named)
+    found = _match_columns(source, test, named) if in_one_row else _match_rows(source, arms, labels, test, named)
+    rows, pairs = found.rows, Pairs.grouped(arms.take(found.rows), found.control, found.keys)
+    _check_pairs(pairs, found.share)
+    off = np.bincount(pairs.group, off_split(pairs.treatment.count, pairs.control.count, found.share))[pairs.group] > 0
+    shipped = source.flags("shipped")[rows] if "shipped" in names else None
+    labels = {role: column.take(rows) for role, column in labels.items()}
+    return ArmTable(length, rows, pairs, test[rows], labels, shipped, off, unnamed + found.skipped)
+
+
+def _match_columns(source: "_Source", test: Array, named: Array) -> _Matching:
+    """With both arms in a row. Rows of one test share a control if they give the same figures for it."""
+    if "control" in source.names:
+        raise InputError("'control' names an arm, but the control has columns of its own. Give one or the other.")
+    rows = np.flatnonzero(named)
+    control = source.arms(OF_CONTROL).take(rows)
+    keys = _distinct(test[rows], *np.nan_to_num([control.mean, control.variance, control.count]))
+    return _Matching(rows, control, keys, source.split(len(test))[rows], [])
+
+
+def _match_rows(source: "_Source", arms: Arms, labels: dict[str, Labels], test: Array, named: Array) -> _Matching:
+    """With one row an arm. A column of planned shares then gives each arm's own."""
+    is_control = _controls(labels, source.names) & named
+    control_row = np.full(len(test), -1)
+    control_row[test[is_control]] = np.flatnonzero(is_control)
+    orphan = named & (control_row[test] < 0)
+    rows, planned = np.flatnonzero(named & ~is_control & ~orphan), source.split(len(test))
+    controls, share = control_row[test[rows]], planned[rows]
+    if isinstance(source.names.get("split"), str):
+        share = share / (share + planned[controls])
+    skipped = [(is_control, CONTROL_NOTE), (orphan, "no control in its test")]
+    return _Matching(rows, arms.take(controls), test[rows], share, skipped)
+
+
+@dataclass(frozen=True)
+class _Source:
+    """The columns of a frame or a mapping, by role."""
+
+    frame: Any
+    names: Mapping[str, Any]
+
+    def name(self, role: str) -> str:
+        if not isinstance(self.frame, Mapping) and not hasattr(self.frame, "columns"):
+            raise InputError(f"'frame' should be a table or a dict of columns, not {type(self.frame).__name__}.")
+        if not isinstance(self.names[role], str):
+            raise InputError(f"'{role}' should be the name of a column, not {type(self.names[role]).__name__}.")
+        present = getattr(self.frame, "column_names", getattr(self.frame, "columns", self.frame))
+        return find_name(self.names[role], [name for name in present if isinstance(name, str)])
+
+    def __getitem__(self, role: str) -> Any:
+        name = self.name(role)
+        return self.frame[name]
+
+    def arms(self, prefix: str) -> Arms:
+        given = {figure for figure in FIGURES if prefix + figure in self.names}
+        form = next((form for form in FORMS if set(form) == given), None)
+        if form is None or (prefix and form[0] not in self.names):
+            ways = [" and ".join(f"'{prefix}{figure}'" for figure in form) for form in FORMS]
+            raise InputError(f"Give {'; or '.join(ways)}{', as for the treatment' if prefix else ''}.")
+        figures = [self[prefix + figure] for figure in form]
+        try:
+            if form == FORMS[0]:
+                return Arms.from_successes(*figures)
+            return Arms.from_moments(*figures, squared="variance" in form)
+        except InputError as error:
+            raise error.renamed({figure: self.name(prefix + figure) for figure in form}) from None
+
+    def split(self, length: int) -> Array:
+        split = self.names.get("split", np.nan)
+        if not isinstance(split, str):
+            return np.full(length, float(split))
+        planned = numbers(self["split"], split)
+        refuse((planned <= 0) | np.isinf(planned), f"'{split}' is no share", planned, "It should be above 0.")
+        return planned
+
+    def flags(self, role: str) -> Array:
+        levels, codes = factorise(self[role], role)
+        words = np.array([_spelling(level) for level in levels])[codes]
+        unknown = ~np.isin(words, [*YES, *NO])
+        problem = f"'{self.name(role)}' is neither yes nor no"
+        refuse(unknown, problem, lambda row: repr(levels[codes[row]]), "Use yes and no, or 1 and 0.")
+        return np.isin(words, list(YES))
+
+
+def _spelling(label: Hashable) -> str:
+    """A label without its case or padding, and a number as it would be typed."""
+    return "" if label is None else str(label).strip().casefold().removesuffix(".0")
+
+
+def _is_blank(column: Labels) -> Array:
+    return np.array([_spelling(level) == "" for level in column.levels], bool)[column.codes]
+
+
+def _distinct(*keys: Array) -> Array:
+    """A number for each distinct combination."""
+    return np.unique(np.column_stack(keys), axis=0, return_inverse=True)[1].ravel()
+
+
+def _tests(labels: dict[str, Labels], length: int) -> Array:
+    """A number for each experiment and metric. Rows with no experiment stand alone."""
+    alone = _is_blank(labels["experiment"]) * np.arange(1, length + 1) if "experiment" in labels else np.zeros(length)
+    return _distinct(alone, *(labels[role].codes for role in ("experiment", "metric") if role in labels))
+
+
+def _controls(labels: dict[str, Labels], names: Mapping[str, Any]) -> Array:
+    if "arm" not in labels or "control" not in names:
+        raise InputError(
+            "With one row an arm, give 'experiment', 'arm' and 'control'. "
+            "With both arms in a row, name the columns of the control too, such as 'control_trials'."
+        )
+    arm = labels["arm"]
+    matches = np.array([_spelling(level) == _spelling(names["control"]) for level in arm.levels], bool)
+    if not matches.any():
+        present = listed([str(level) for level in arm.levels if level is not None])
+        raise InputError(f"No row of '{arm.name}' is {str(names['control'])!r}. Its labels are {present}.")
+    return matches[arm.codes]
+
+
+def _check_arms_differ(labels: dict[str, Labels], test: Array, named: Array) -> None:
+    arm = labels["arm"]
+    spelled = factorise([_spelling(level) for level in arm.levels], "arm")[1][arm.codes]
+    repeated = named & ~_is_blank(arm)
+    repeated[np.unique(_distinct(test, spelled), return_index=True)[1]] = False
+    causes = [f"'{role}' needed" for role in ("experiment", "metric") if role not in labels]
+    refuse(
+        repeated,
+        f"'{arm.name}' repeats within a test",
+        lambda row: repr(arm.levels[arm.codes[row]]),
+        f"Is {', or '.join([*causes, 'there a row for each day or segment'])}? Each arm needs one row of totals.",
+    )
+
+
+def _check_pairs(pairs: Pairs, share: Array) -> None:
+    if not len(pairs.group):
+        raise InputError("No treatment has a control in its test. Does 'experiment' name the right column?")
+    if (most := np.bincount(pairs.group).max()) > MOST_ARMS:
+        raise InputError(
+            f"One control has {most:,} treatments, and the limit is {MOST_ARMS}. Is 'experiment' the right column?"
+        )
+    if ((share <= 0) | (share >= 1)).any():
+        raise InputError("'split' is the planned share of the treatment in its pair, between 0 and 1: 0.5 for 50/50.")

@@ -1,0 +1,216 @@
+"""A fitted model as the plain data of JSON, in the format that docs/prior-format.md describes.
+
+Every key is spelled out here, so that renaming or adding a field of a class does not change the format.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from shrinkwise.common.arrays import Array
+from shrinkwise.empirical.mixing import Diagnosis, MixingDistribution
+from shrinkwise.empirical.model import Model, Score
+from shrinkwise.empirical.moderation import Errors, Moderation
+from shrinkwise.empirical.prior import Prior
+from shrinkwise.empirical.variance_function import VarianceFunction
+from shrinkwise.latent.effects import Effects, Factor, Slopes
+from shrinkwise.latent.inference import Coefficients, Inference, Spread
+from shrinkwise.latent.sizes import Sizes
+from shrinkwise.observations.kinds import KINDS
+from shrinkwise.observations.measured import Scale
+from shrinkwise.selection.signs import Pool, Spiked, SpikePrior
+
+Plain = dict[str, Any]
+
+
+class Record:
+    """How one class is written: for each key, the attribute that it holds and the `Record` or function that reads it.
+
+    A list of one reader stands for a list of such values. Any value may be null.
+    """
+
+    def __init__(self, kind: type, **keys: tuple[str, Any]) -> None:
+        self.kind = kind
+        self.keys = keys
+
+    def write(self, value: Any) -> Plain:
+        return {key: _write(getattr(value, attribute), reader) for key, (attribute, reader) in self.keys.items()}
+
+    def __call__(self, plain: Plain) -> Any:
+        return self.kind(**{attribute: _read(plain[key], reader) for key, (attribute, reader) in self.keys.items()})
+
+
+def _write(value: Any, reader: Any) -> Any:
+    if isinstance(reader, list):
+        return [_write(item, reader[0]) for item in value]
+    if isinstance(reader, Record) and value is not None:
+        return reader.write(value)
+    if isinstance(value, np.ndarray | np.generic):  # JSON has no infinity
+        return np.clip(value, -_LARGEST, _LARGEST).tolist() if value.dtype.kind == "f" else value.tolist()
+    return min(value, _LARGEST) if isinstance(value, float) and reader is float else value
+
+
+def _read(plain: Any, reader: Any) -> Any:
+    if isinstance(reader, list):
+        return [_read(item, reader[0]) for item in plain]
+    return None if plain is None else reader(plain)
+
+
+def _floats(plain: Any) -> Array:
+    return np.array(plain, float)
+
+
+def _label(plain: Any) -> Any:
+    return plain
+
+
+def _each(reader: Any, *names: str) -> dict[str, tuple[str, Any]]:
+    """Keys whose attributes have the same names today."""
+    return {name: (name, reader) for name in names}
+
+
+_LARGEST = 1e300
+_DIAGNOSIS = Record(
+    Diagnosis,
+    **_each(float, "trend_chance", "trend_share"),
+    artefact=("artefact", bool),
+    fallback=("fallback", str),
+    widening=("widening", _floats),
+)
+_MIXTURE = Record(
+    MixingDistribution,
+    pivot=("pivot", float),
+    **_each(_floats, "weights", "location", "variance", "centre_trend", "spread_trend"),
+    draws=("hyperdraws", lambda plain: np.array(plain, np.intp)),
+    inflation=("inflation", _floats),
+    diagnosis=("diagnosis", _DIAGNOSIS),
+)
+_SLOPES = Record(
+    Slopes,
+    names=("names", [str]),
+    **_each(_floats, "means", "sds", "coefficients", "covariance"),
+    limits=("limits", lambda plain: _floats(plain).reshape(-1, 2)),
+)
+_FACTOR = Record(
+    Factor, name=("name", str), levels=("levels", [_label]), **_each(_floats, "effects", "variances", "log_scales")
+)
+_EFFECTS = Record(
+    Effects,
+    **_each(float, "centre", "variance", "outlying", "average"),
+    size_trend=("size_trend", _floats),
+    slopes=("slopes", _SLOPES),
+    factors=("factors", [_FACTOR]),
+    by=("by", str),
+    uncertain=("uncertain", bool),
+)
+_MODEL = Record(
+    Model,
+    mixture=("mixing", _MIXTURE),
+    sizes=(
+        "sizes",
+        Record(Sizes, **_each(float, "smallest", "low", "median", "high", "mean", "sd", "largest", "drift")),
+    ),
+    effects=("effects", _EFFECTS),
+    score=("score", Record(Score, **_each(float, "centre", "votes", "worth"))),
+    fence=("fence", tuple),
+)
+_VARIANCE_FUNCTION = Record(
+    VarianceFunction, **_each(float, "power", "origin", "scale", "low", "high", "centre", "between")
+)
+_ERRORS = Record(
+    Errors,
+    **_each(float, "df", "variance", "log_df", "slope", "per_draw"),
+    variance_function=("variance_function", _VARIANCE_FUNCTION),
+)
+_MODERATION = Record(Moderation, groups=("groups", [_label]), errors=("errors", [_ERRORS]))
+_COEFFICIENTS = Record(
+    Coefficients, term=("term", str), levels=("levels", [_label]), **_each(_floats, "estimates", "sds", "df")
+)
+_SPREAD = Record(Spread, level=("level", str), estimate=("estimate", float), quantiles=("quantiles", _floats))
+_SUMMARY = Record(Inference, coefficients=("coefficients", [_COEFFICIENTS]), spreads=("spreads", [_SPREAD]))
+_SPIKED = Record(Spiked, model=("model", _MODEL), rows=("rows", float))
+_POOL = Record(Pool, whole=("whole", _SPIKED), cuts=("cuts", _floats), bands=("bands", [_SPIKED]))
+_SPIKE_PRIOR = Record(SpikePrior, null=("null", float), groups=("groups", [_label]), pools=("pools", [_POOL]))
+
+
+def to_plain(prior: Prior, spikes: list[SpikePrior]) -> Plain:
+    own = [
+        {"label": label, "share": prior.own_shares.get(label, 1.0), "model": _MODEL.write(model)}
+        for label, model in prior.own.items()
+    ]
+    return {
+        "kind": prior.schema.kind,
+        "family": prior.family,
+        "options": {name: _write(value, None) for name, value in prior.schema.saved_options.items()},
+        "scale": {"log": prior.schema.scale.log, "bounds": prior.schema.scale.bounds},
+        "columns": prior.columns,
+        "covariates": prior.covariates,
+        "groups": prior.groups,
+        "by": prior.by,
+        "moderation": _write(prior.moderation, _MODERATION),
+        "rounding": prior.rounding,
+        "pooled": _MODEL.write(prior.pooled),
+        "own": own,
+        "summary": _write(prior.inference, _SUMMARY),
+        "spikes": _write(spikes, [_SPIKE_PRIOR]),
+    }
+
+
+def from_plain(plain: Plain) -> tuple[Prior, list[SpikePrior]]:
+    scale = Scale(bool(plain["scale"]["log"]), _read(plain["scale"]["bounds"], lambda ends: tuple(map(float, ends))))
+    prior = Prior(
+        family=plain["family"],
+        schema=KINDS[plain["kind"]]([], [], **plain["options"]).replaced(scale=scale).emptied(),
+        pooled=_MODEL(plain["pooled"]),
+        own={group["label"]: _MODEL(group["model"]) for group in plain["own"]},
+        own_shares={group["label"]: float(group["share"]) for group in plain["own"] if group["share"] < 1},
+        columns=plain["columns"],
+        covariates=tuple(plain["covariates"]),
+        groups=tuple(map(tuple, plain["groups"])),
+        by=plain["by"],
+        moderation=_read(plain["moderation"], _MODERATION),
+        rounding=float(plain["rounding"]),
+        inference=_read(plain["summary"], _SUMMARY),
+    )
+    return prior, _read(plain["spikes"], [_SPIKE_PRIOR])
+
+
+def from_version_1(old: Plain) -> Plain:
+    """The same prior in version 2. What version 1 lacks gets the value that changes nothing."""
+    function = {"power": 0, "origin": 0, "scale": 1, "low": 0, "high": 0, "centre": 0, "between": 0}
+    moderation = old["moderation"] and old["moderation"] | {
+        "errors": [errors | {"per_draw": 0, "variance_function": function} for errors in old["moderation"]["errors"]]
+    }
+    return old | {
+        "columns": {},
+        "groups": [],
+        "moderation": moderation,
+        "rounding": 0,
+        "pooled": _model_from_version_1(old["pooled"], old["by"]),
+        "own": [group | {"share": 1, "model": _model_from_version_1(group["model"], None)} for group in old["groups"]],
+        "summary": None,
+        "spikes": [],
+    }
+
+
+def _model_from_version_1(old: Plain, by: str | None) -> Plain:
+    diagnosis = {"trend_chance": 0, "trend_share": 1, "artefact": False, "fallback": "", "widening": [[], []]}
+    mixture, effects = old["ensemble"], old["effects"]
+    if effects is not None:
+        count = len(effects["slopes"]["names"])
+        covariance = np.pad(np.reshape(effects["slopes"]["covariance"], (count, count)), (1, 0))
+        effects = effects | {
+            "slopes": effects["slopes"] | {"covariance": covariance, "limits": [[-_LARGEST, _LARGEST]] * count},
+            "factors": effects["factors"] + ([effects["groups"] | {"name": by}] if effects["groups"] else []),
+            "by": by if effects["groups"] else None,
+            "outlying": 3.5,
+            "average": 0,
+        }
+    return {
+        "mixture": mixture
+        | {"draws": mixture["members"], "inflation": mixture.get("caution", []), "diagnosis": diagnosis},
+        "sizes": old["sizes"] | {"largest": old["sizes"]["high"], "drift": 0},
+        "effects": effects,
+        "score": old["score"] and old["score"] | {"worth": None},
+        "fence": None,
+    }

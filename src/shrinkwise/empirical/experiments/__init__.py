@@ -1,1 +1,0 @@
-"""A history of A/B tests: contrasts between arms, their posteriors as lifts, and the total gain of the winners."""

@@ -1,0 +1,111 @@
+"""The result columns of a fit, and adding them to the caller's frame."""
+
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+
+from shrinkwise.common.arrays import Array
+from shrinkwise.common.errors import InputError
+from shrinkwise.distributions.mixture import Mixture
+from shrinkwise.distributions.mixture_posterior import MixturePosterior
+from shrinkwise.distributions.normals import Normals
+from shrinkwise.observations.conditions import Labels, Table
+from shrinkwise.observations.measured import Measured
+
+
+def result_columns(
+    posterior: MixturePosterior,
+    rows: Table,
+    score: Array | None,
+    noted: list[tuple[Array, str]],
+    *,
+    level: float,
+    lower_is_better: bool,
+    log: bool,
+) -> pl.DataFrame:
+    low, high = posterior.interval(level)
+    shrunk = shrunk_values(posterior, log)
+    ranks = rank_rows(shrunk if score is None else score, rows, lower_is_better=lower_is_better)
+    sd = shrunk * posterior.summarise(_log_sd) if log else posterior.sd()
+    columns = {"shrunk": shrunk, "shrunk_sd": sd, "shrunk_low": low, "shrunk_high": high}
+    if score is not None:
+        columns["shrunk_score"] = score
+    return pl.DataFrame(columns).with_columns(shrunk_rank=ranks, shrunk_note=note_column(noted, len(rows)))
+
+
+def _log_sd(mixture: Mixture) -> Array:
+    """The sd of a ratio's log. That of the ratio itself would be set by the faintest of wide components."""
+    logs = mixture.components
+    return Mixture(mixture.weights, Normals(logs.centre, logs.dispersion)).moments()[1]
+
+
+def shrunk_values(posterior: MixturePosterior, log: bool) -> Array:
+    """The posterior mean, or for ratios the geometric mean, which treats x and 1 / x alike."""
+    if log:
+        return np.exp(posterior.summarise(lambda mixture: (mixture.weights * mixture.components.centre).sum(axis=0)))
+    return posterior.mean()
+
+
+def rank_rows(merit: Array, rows: Table, *, lower_is_better: bool) -> pl.Series:
+    """Ranks within groups. Ties share the better one, and a row without data has none."""
+    order = pl.Series(_tied(merit)).set(pl.Series(rows.likelihoods.precision == 0), None)
+    rank = pl.col("order").rank("min", descending=not lower_is_better).cast(pl.Int64)
+    groups = {} if rows.by is None else {"group": rows.by.codes}
+    return pl.DataFrame({"order": order, **groups}).select(rank.over("group") if groups else rank).to_series()
+
+
+def with_results(frame: Any, observations: Measured, rows: Table, results: pl.DataFrame) -> Any:
+    """`frame` with the results, which replace any columns of the same names. Without one, the inputs stand in."""
+    if frame is None:
+        return _inputs(observations, rows).with_columns(results)
+    return add_results(frame, results)
+
+
+def add_results(frame: Any, results: pl.DataFrame) -> Any:
+    """`frame` with the results, in its own library."""
+    try:
+        given = nw.from_native(frame, eager_only=True)
+    except TypeError:
+        raise InputError(f"'frame' should be a pandas, Polars or Arrow table, not {type(frame).__name__}.") from None
+    if len(given) != len(results):
+        raise InputError(f"'frame' has {len(given):,} rows, but the fit has {len(results):,}. Is it the same table?")
+    if isinstance(frame, pl.DataFrame):
+        return frame.with_columns(results)
+    return given.with_columns(*(_converted(column, given.implementation) for column in results)).to_native()
+
+
+def _converted(column: pl.Series, backend: Any) -> nw.Series:
+    """Whole numbers with gaps are left to the library, since pandas' plain integers cannot hold them."""
+    values = column.to_list() if column.null_count() else column.to_numpy()
+    return nw.new_series(column.name, values, nw.String if column.dtype == pl.String else None, backend=backend)
+
+
+def _inputs(observations: Measured, rows: Table) -> pl.DataFrame:
+    columns = []
+    if (items := getattr(observations, "items", None)) is not None:
+        columns.append(pl.Series("item", items, strict=False))
+    conditions = {**({} if rows.by is None else {rows.by.name: rows.by}), **rows.covariates.columns}
+    for name, column in conditions.items():
+        if isinstance(column, Labels):
+            columns.append(pl.Series(name, column.levels, strict=False).gather(column.codes))
+        else:
+            columns.append(pl.Series(name, column))
+    for name in observations.columns:
+        values = observations.raw if name == "value" else getattr(observations, name)
+        columns.append(pl.Series(name, np.ascontiguousarray(values), nan_to_null=True))
+    return pl.DataFrame({column.name: column for column in columns})
+
+
+def _tied(values: Array) -> Array:
+    """Rounded to about 13 digits, so that equal rows tie whatever order their sums were taken in."""
+    return ((values.view(np.int64) + 2**8) & -(2**9)).view(np.float64)
+
+
+def note_column(noted: list[tuple[Array, str]], rows: int) -> pl.Series:
+    notes = pl.repeat(None, rows, dtype=pl.String, eager=True)
+    for mask, note in noted:
+        places = np.flatnonzero(mask)
+        notes = notes.scatter(places, (notes.gather(places) + f"; {note}").fill_null(note))
+    return notes

@@ -1,0 +1,1 @@
+"""A table in parts, fitted and scored on Dask."""

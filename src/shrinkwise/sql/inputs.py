@@ -1,0 +1,121 @@
+"""The user's columns, as the formulas that a prior reads."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from scipy import special
+
+from shrinkwise.common.arrays import check_level
+from shrinkwise.common.errors import InputError
+from shrinkwise.common.labels import GROUP_JOINER
+from shrinkwise.empirical.prior import Prior
+from shrinkwise.observations.conditions import COMBINATION
+from shrinkwise.observations.measured import Measured
+from shrinkwise.sql.algebra import Column, Formula, Label, Term, ln, named, number, when
+
+_FURTHER = {"estimates": ("df", "low", "high", "level"), "ratings": ("stars", "prior_votes")}
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """`observed` and `size` are the two columns of a kind of data; for ratios, they are on the log scale."""
+
+    observed: Term
+    size: Term
+    df: Term | None
+    group: Formula | None
+    covariates: Mapping[str, str]
+    """The column of each covariate, and of each part of a group."""
+    groups: Sequence[Sequence[str]]
+    nominal: Term | None = None
+    """The precision that stands for a row's size, where that is not its own."""
+
+    @classmethod
+    def read(
+        cls, prior: Prior, columns: Mapping[str, Any], by: str | Sequence[str] | None, covariates: Mapping[str, str]
+    ) -> "Inputs":
+        schema = prior.schema
+        known = (*schema.columns, *_FURTHER.get(schema.kind, ()))
+        _check_known(columns, known, f"The columns of {schema.kind} are")
+        conditions = [*prior.covariates, *(name for names in prior.groups for name in names)]
+        _check_known(covariates, conditions, "The prior's covariates are")
+        if by is not None and prior.by is None:
+            raise InputError("The prior was fitted without groups, so 'by' has no meaning for it.")
+        if not {*schema.columns, "low", "stars"} & columns.keys():
+            columns = {role: name for role, name in prior.columns.items() if role in known} | dict(columns)
+        df = columns.get("df", None if getattr(schema, "df", None) is None else "df")
+        observed, size = _two_columns(schema, columns, df)
+        return cls(
+            named("observed", observed),
+            named("size", size),
+            None if df is None else named("df", _term(df, "df")),
+            None if prior.by is None else _group(by or prior.by.split(GROUP_JOINER)),
+            {name: covariates.get(name, name) for name in conditions},
+            prior.groups,
+        )
+
+    def label(self, factor: str, by: str | None) -> Formula | None:
+        """Each row's level of a factor."""
+        parts = next((names for names in self.groups if COMBINATION.join(names) == factor), [factor])
+        return self.group if factor == by else _group([self.covariates[name] for name in parts])
+
+
+def label(column: str) -> Formula:
+    return Formula("{}", (Column(column),))
+
+
+def _check_known(given: Mapping[str, Any], known: Sequence[str], title: str) -> None:
+    for name in given:
+        if name not in known:
+            raise InputError(f"'{name}' has no place in this SQL. {title}: {', '.join(known) or 'none'}.")
+
+
+def _term(given: Any, argument: str) -> Term:
+    if isinstance(given, str) and given:
+        return number(given)
+    if isinstance(given, Real) and math.isfinite(given):
+        return float(given)
+    raise InputError(f"'{argument}' must be the name of a column, or one number for all rows.")
+
+
+def _two_columns(schema: Measured, columns: Mapping[str, Any], df: Any) -> tuple[Term, Term]:
+    def column(role: str) -> Term:
+        return _term(columns.get(role, role), role)
+
+    if "stars" in columns:
+        if {"mean", "votes"} & set(columns) or isinstance(columns["stars"], str) or len(columns["stars"]) < 2:
+            raise InputError("'stars' is a list of two or more columns, in place of 'mean' and 'votes'.")
+        return _from_stars(schema, [_term(name, "stars") for name in columns["stars"]])
+    if not (schema.scale.log or {"low", "high", "level"} & set(columns)):
+        return column(schema.columns[0]), column(schema.columns[1])
+    if "se" in columns:
+        reason = "The prior is for ratios" if schema.scale.log else "Limits stand in for 'se'"
+        raise InputError(f"{reason}: name the columns 'low' and 'high', and no 'se'.")
+    if isinstance(df, str):
+        raise InputError("SQL has no t quantile to turn limits with a column of 'df' into an se. Name an 'se'.")
+    value, low, high = map(column, ("value", "low", "high"))
+    if schema.scale.log:
+        value, low, high = (when(each > 0, ln(each), None) for each in (value, low, high))
+    upper = (1 + check_level(columns.get("level", 0.95))) / 2
+    return value, (high - low) / float(2 * (special.ndtri(upper) if df is None else special.stdtrit(df, upper)))
+
+
+def _from_stars(schema: Measured, counts: list[Term]) -> tuple[Term, Term]:
+    """The stars are evenly spaced between the bounds."""
+    assert schema.scale.bounds is not None
+    low, high = schema.scale.bounds
+    votes = named("votes", sum(counts, 0.0))
+    total = sum((count * (low + (high - low) * star / (len(counts) - 1)) for star, count in enumerate(counts)), 0.0)
+    return when(votes > 0, total / votes, None), votes
+
+
+def _group(by: str | Sequence[str]) -> Formula:
+    """Several columns make one label, as on the command line."""
+    names = [by] if isinstance(by, str) else list(by)
+    if len(names) == 1:
+        return label(names[0])
+    parts = [part for name in names for part in (Label(GROUP_JOINER), Column(name))][1:]
+    return Formula("(" + " || {} || ".join(["COALESCE(CAST({} AS TEXT), '')"] * len(names)) + ")", tuple(parts))

@@ -1,0 +1,74 @@
+"""The SQL that a user gets, with what is claimed for it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from shrinkwise.common.errors import InputError
+from shrinkwise.distributions.mixture_posterior import MixturePosterior
+from shrinkwise.empirical.model import Model
+from shrinkwise.empirical.prior import Prior
+from shrinkwise.sql import formulas
+from shrinkwise.sql.dialects import dialect_named
+from shrinkwise.sql.inputs import Inputs
+from shrinkwise.sql.trial import run_trial
+
+MOST_ENTRIES = 20_000  # components and labels, each of which a database looks at for each row
+MOST_NUMERIC_COVARIATES = 30
+
+
+class Statement(str):
+    """A SQL expression, which is a string.
+
+    It is within `largest_error` of the answer in Python over the inputs that `checked` describes. An `exact` one is
+    plain arithmetic, with no error but rounding.
+    """
+
+    exact: bool
+    largest_error: float
+    checked: str
+    claim: str
+    """All that in a sentence, which also opens the SQL as a comment."""
+
+
+def statement(
+    prior: Prior,
+    predict: Callable[..., MixturePosterior],
+    columns: Mapping[str, Any],
+    *,
+    by: str | Sequence[str] | None,
+    covariates: Mapping[str, str],
+    dialect: str,
+    score: bool,
+) -> Statement:
+    spelling, inputs = dialect_named(dialect), Inputs.read(prior, columns, by, covariates)
+    _check_size(prior)
+    if score:
+        if prior.schema.scale.bounds is None:
+            raise InputError(f"Only ratings have a 'score'. Order {prior.schema.kind} by the shrunk value.")
+        term, exact = formulas.score(prior, inputs, columns.get("prior_votes")), True
+        error, checked = 1e-13 * max(map(abs, prior.schema.scale.bounds)), "any ratings"
+    else:
+        term, exact = formulas.shrunk(prior, inputs, spelling), formulas.is_conjugate(prior, inputs)
+        trial = run_trial(prior, predict, with_df=inputs.df is not None)
+        error, checked = trial.largest_error, trial.checked
+    relative = "relative " if prior.schema.scale.log else ""
+    claim = "Exact, apart from rounding." if exact else f"Largest {relative}error {error:g} for {checked}."
+    sql = Statement(f"(/* {claim} */\n{spelling.text(term)})")
+    sql.exact, sql.largest_error, sql.checked, sql.claim = exact, error, checked, claim
+    return sql
+
+
+def _check_size(prior: Prior) -> None:
+    advice = "Work out the results with shrinkwise and load them into the database."
+    entries = sum(map(_entries, (prior.pooled, *prior.own.values())))
+    if entries > MOST_ENTRIES:
+        raise InputError(
+            f"The prior has {entries:,} components, groups and levels; the limit for SQL is {MOST_ENTRIES:,}. {advice}"
+        )
+    if prior.pooled.effects and len(prior.pooled.effects.slopes.names) > MOST_NUMERIC_COVARIATES:
+        raise InputError(f"SQL is written for at most {MOST_NUMERIC_COVARIATES} numeric covariates. {advice}")
+
+
+def _entries(model: Model) -> int:
+    factors = [] if model.effects is None else model.effects.factors
+    return len(model.mixing) + sum(len(factor.levels) for factor in factors)

@@ -1,1 +1,0 @@
-"""Tables that come in many parts, worked on with Dask."""

@@ -1,1 +1,0 @@
-"""A learned prior as a SQL expression."""

@@ -1,0 +1,213 @@
+"""The SQL runs in real databases, and is compared with the answer in Python on rows that its own trial never saw."""
+
+import os
+import sqlite3
+from contextlib import closing
+from functools import cache
+
+import numpy as np
+import polars as pl
+import pytest
+from made_up import KINDS, conditions, made_up, observed, with_odd_rows
+
+import shrinkwise as sw
+
+TYPES = {pl.Int64: "INTEGER", pl.Float64: "DOUBLE PRECISION", pl.String: "TEXT", pl.Boolean: "BOOLEAN"}
+
+
+class Database:
+    def __init__(self, dialect, connection):
+        self.dialect, self.cursor = dialect, connection.cursor()
+
+    def select(self, sql, frame):
+        frame, mark = frame.with_columns(place=pl.int_range(pl.len())), "%s" if self.dialect == "postgres" else "?"
+        columns = ['"' + name.replace('"', '""') + f'" {TYPES[dtype]}' for name, dtype in frame.schema.items()]
+        self.cursor.execute("DROP TABLE IF EXISTS units")
+        self.cursor.execute(f"CREATE TEMPORARY TABLE units ({', '.join(columns)})")
+        self.cursor.executemany(f"INSERT INTO units VALUES ({', '.join([mark] * frame.width)})", frame.rows())
+        self.cursor.execute(f"SELECT {sql} FROM units ORDER BY place")
+        return np.array(self.cursor.fetchall(), float)[:, 0]
+
+    def check(self, fit, frame, expected, **columns):
+        sql = fit.to_sql(dialect=self.dialect, **columns)
+        assert sql.largest_error < 1e-3
+        relative = sql.largest_error * fit.prior.schema.scale.log
+        np.testing.assert_allclose(self.select(sql, frame), expected, rtol=relative + 1e-14, atol=sql.largest_error)
+        return sql
+
+
+@pytest.fixture(scope="module", params=["sqlite", "duckdb", "postgres"])
+def database(request):
+    if request.param == "sqlite":
+        connection = sqlite3.connect(":memory:")
+    elif request.param == "duckdb":
+        connection = pytest.importorskip("duckdb").connect(config={"threads": 1})
+    elif address := os.environ.get("SHRINKWISE_POSTGRES"):
+        connection = pytest.importorskip("psycopg").connect(address, autocommit=True)
+    else:
+        pytest.skip("SHRINKWISE_POSTGRES names no server; `source .ci/postgres` starts one")
+    with closing(connection):
+        yield Database(request.param, connection)
+
+
+@cache
+def fitted(kind, family, rows=600, by=False, covariates=False, size_trend=None):
+    frame = made_up(kind, rows)
+    return sw.shrink(observed(kind, frame), family, size_trend=size_trend, **conditions(frame, by, covariates))
+
+
+@pytest.mark.parametrize(
+    ("kind", "family", "conditional"),
+    [(kind, family, conditional) for kind in KINDS for family in ("conjugate", "auto") for conditional in (False, True)]
+    + [("proportions", "npmle", True), ("counts", "npmle", False), ("counts", "scale_mixture", False)],
+)
+def test_it_matches_predict(database, kind, family, conditional):
+    fit = fitted(kind, family, by=conditional, covariates=conditional, size_trend=conditional or None)
+    new = with_odd_rows(kind, made_up(kind, 25, seed=1))
+    applied = fit.apply(observed(kind, new), **conditions(new, conditional, conditional))
+    sql = database.check(fit, new, applied.posterior.mean())
+    assert sql.exact == (family == "conjugate") == ("SELECT" not in sql)
+    assert sql.claim in sql
+    if kind == "ratings":
+        database.check(fit, new, applied.score, score=True)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_rounding_counts_as_in_python(database, kind):
+    rng = np.random.default_rng(0)
+    size = np.ceil(rng.lognormal(9, 2, 300))
+    rate = (rng.binomial(size.astype(int), rng.beta(20, 60, 300)) / size).round(2)
+    two = {"estimates": (rate, 0.4 / np.sqrt(size)), "ratings": (rate, size)}.get(kind, ((rate * size).round(), size))
+    frame = pl.DataFrame(dict(zip(KINDS[kind].columns, two, strict=True)))
+    fit = sw.shrink(observed(kind, frame))
+    assert fit.prior.rounding == 0.01
+    database.check(fit, frame.head(30), fit.posterior.mean()[:30])
+
+
+@pytest.mark.parametrize("with_df", [False, True])
+def test_errors_that_follow_their_values_are_read_as_in_python(database, with_df):
+    rng = np.random.default_rng(0)
+    samples = [rng.exponential(mean, rng.integers(10, 80)) for mean in rng.gamma(20, 2, 400)]
+    rows = [(each.mean(), each.std(ddof=1) / len(each) ** 0.5, len(each) - 1.0) for each in samples]
+    frame = pl.DataFrame(rows, schema=["value", "se", "df"], orient="row")
+    fit = sw.shrink(sw.Estimates(frame["value"], frame["se"], frame["df"] if with_df else None))
+    assert fit.prior.moderation.follows_values
+    database.check(fit, frame.head(30), fit.posterior.mean()[:30])
+
+
+def test_a_beta_prior_gives_the_textbook_formula(database):
+    fit = fitted("proportions", "conjugate")
+    mean, weight = fit.prior.mean()[0], fit.prior.weight
+    frame = pl.DataFrame({'it\'s "hits"': [0, 3, 7], "at`bats; --{}$x": [0, 10, 7]})
+    expected = (mean * weight + np.array([0, 3, 7])) / (weight + np.array([0, 10, 7]))
+    sql = database.check(fit, frame, expected, successes=frame.columns[0], trials=frame.columns[1])
+    assert sql.largest_error < 1e-12
+
+
+@pytest.mark.parametrize("rows", [2, 8])
+def test_tiny_tables(database, rows):
+    fit, new = fitted("proportions", "auto", rows), made_up("proportions", 5, seed=1)
+    database.check(fit, new, fit.predict(observed("proportions", new)).mean())
+
+
+@pytest.mark.parametrize("family", ["conjugate", "auto"])
+@pytest.mark.parametrize(
+    ("kind", "rows"),
+    [
+        ("proportions", [(5, 3), (-1, 3), (1, -3)]),
+        ("counts", [(1, 0), (-1, 3), (1, -3)]),
+        ("estimates", [(1.0, -1.0), (np.inf, 1.0)]),
+        ("ratings", [(6, 3), (3, -1)]),
+    ],
+)
+def test_impossible_rows_give_null(database, kind, rows, family):
+    frame = pl.DataFrame(rows, schema=KINDS[kind].columns, orient="row")
+    assert np.isnan(database.select(fitted(kind, family).to_sql(dialect=database.dialect), frame)).all()
+
+
+def test_degrees_of_freedom(database):
+    frame = with_odd_rows("estimates", made_up("estimates", 120))
+    frame = frame.with_columns(df=pl.Series(np.resize([1.0, 3.0, 8.0, 200.0, np.nan, np.inf], frame.height)))
+    fit = sw.shrink(observed("estimates", frame, df=frame["df"]), "conjugate", by=frame["team"], size_trend=True)
+    assert fit.prior.moderation.groups
+    database.check(fit, frame, fit.posterior.mean())
+
+
+@pytest.mark.parametrize("family", ["conjugate", "scale_mixture"])
+def test_ratios_from_their_limits(database, family):
+    value, se = pl.col("value"), pl.col("se")
+    frame = made_up("estimates", 40).select(ratio=value.exp(), lo=(value - se).exp(), hi=(value + se).exp())
+    frame[0, "lo"] = 0.0
+    fit = sw.shrink(sw.Estimates.from_limits(*frame, level=0.7, log=True), family)
+    database.check(fit, frame, fit.table()["shrunk"], value="ratio", low="lo", high="hi", level=0.7)
+
+
+def test_stars_and_a_constant_column(database):
+    stars = pl.DataFrame(np.random.default_rng(0).poisson([1, 0.5, 1], (40, 3)), schema=["a", "b", "c"])
+    fit = sw.shrink(sw.Ratings.from_stars(stars), "conjugate")
+    database.check(fit, stars, fit.score, stars=stars.columns, score=True)
+    fit = fitted("counts", "auto")
+    database.check(fit, stars, fit.predict(sw.Counts(stars["a"], 4)).mean(), events="a", exposure=4)
+
+
+@pytest.mark.parametrize("labels", [[1, 2, None], [True, False, None], [0.5, 2.0, 7.0]])
+def test_groups_that_are_not_text(database, labels):
+    frame = made_up("counts", 60).with_columns(group=pl.Series(labels * 20))
+    fit = sw.shrink(observed("counts", frame), "conjugate", by=labels * 20)
+    database.check(fit, frame, fit.posterior.mean(), by="group")
+
+
+def test_groups_read_as_text_match_a_column_of_integers(database):
+    frame = made_up("counts", 60).with_columns(
+        year=pl.Series([1999, 2000] * 30), half=pl.Series(["x"] * 30 + [None] * 30)
+    )
+    fit = sw.shrink(
+        observed("counts", frame), "conjugate", by=["1999 / x", "2000 / x"] * 15 + ["1999 / ", "2000 / "] * 15
+    )
+    database.check(fit, frame, fit.posterior.mean(), by=["year", "half"])
+
+
+def test_plain_arithmetic_can_be_a_generated_column(database):
+    fit = fitted("ratings", "auto", by=True, covariates=True, size_trend=True)
+    score = fit.to_sql(score=True, dialect=database.dialect)
+    stored = "" if database.dialect == "duckdb" else "STORED"
+    generated = f"score DOUBLE PRECISION GENERATED ALWAYS AS {score} {stored}"
+    database.cursor.execute(f"CREATE TEMPORARY TABLE films (mean REAL, votes INTEGER, team TEXT, {generated})")
+    database.cursor.execute("INSERT INTO films (mean, votes, team) VALUES (4.5, 20, 'north')")
+    expected = fit.apply(sw.Ratings(4.5, 20), by="north", covariates={"age": 0, "tier": "a"}).score
+    assert database.cursor.execute("SELECT score FROM films").fetchone()[0] == pytest.approx(expected[0], 1e-12)
+
+
+def test_a_misspelled_column_is_an_error(database):
+    sql = fitted("counts", "conjugate").to_sql(events="evnts", dialect=database.dialect)
+    with pytest.raises(Exception, match="evnts"):
+        database.select(sql, made_up("counts", 2))
+
+
+def test_the_stated_error_is_measured(monkeypatch):
+    fit = fitted("proportions", "auto")
+    honest = fit.to_sql().largest_error
+    monkeypatch.setattr("shrinkwise.sql.noise._series", lambda y: 1 / y)
+    assert fit.to_sql().largest_error > 100 * honest
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"dialect": "oracle"}, "one of postgres, duckdb, sqlite"),
+        ({"votes": "n"}, "columns of counts are: events, exposure"),
+        ({"events": [1, 2]}, "name of a column"),
+        ({"score": True}, "Only ratings"),
+        ({"by": "team"}, "without groups"),
+        ({"covariates": {"age": "age"}}, "covariates are: none"),
+        ({"events": "a\0b"}, "NUL"),
+    ],
+)
+def test_bad_options(options, message):
+    with pytest.raises(sw.InputError, match=message):
+        fitted("counts", "conjugate").to_sql(**options)
+
+
+def test_ratios_under_a_vague_prior_do_not_overflow():
+    ratios = sw.Estimates.from_limits([2, 0.5, 9], [0.1, 0.01, 1], [40, 25, 81], log=True)
+    assert np.isfinite(sw.shrink(ratios, covariates=[1, 2, 4]).to_sql(low="low", high="high").largest_error)
