@@ -20,7 +20,7 @@ from shrinkwise.empirical.rounding import rounding_step
 from shrinkwise.observations.conditions import Covariates, Table, read_by, read_groups
 from shrinkwise.observations.counts import Counts
 from shrinkwise.observations.estimates import Estimates
-from shrinkwise.observations.measured import Measured
+from shrinkwise.observations.measured import Listed, Measured
 from shrinkwise.observations.proportions import Proportions
 from shrinkwise.observations.roles import Roles
 from shrinkwise.selection.signs import Spikes
@@ -88,8 +88,10 @@ def shrink(
     with single_blas_thread():
         given = Table(observations.likelihoods, conditions, labels, counts)
         if family.averages and (cut := _cut(family, observations, given)):
-            observations = observations.replaced(within=(cut, None), seen=(cut, np.inf))
-            notes.append(cut_note(observations))
+            notes.append(cut_note(observations, cut, allowed_for=not conditions.columns))
+            observations = (
+                observations if conditions.columns else observations.replaced(within=(cut.low, None), seen=cut)
+            )
         rounding = rounding_step(given.take(informative_rows(given)).likelihoods) if family.averages else 0.0
         # A user who vouches for the sizes vouches for standard errors that come without degrees of freedom.
         follow = family.averages and (not size_trend or getattr(observations, "df", None) is not None)
@@ -104,10 +106,10 @@ def shrink(
     return Fit(prior, observations, table, tuple(notes), Spikes(table), data)
 
 
-def _cut(family: families.Family, observations: Measured, table: Table) -> float:
-    """The count below which a table seems to hold no rows, unless its user has said."""
-    if not isinstance(observations, Counts | Proportions) or observations.within or table.covariates.columns:
-        return 0.0
+def _cut(family: families.Family, observations: Measured, table: Table) -> Listed | None:
+    """The counts to which a table seems to be limited, unless its user has said."""
+    if not isinstance(observations, Counts | Proportions) or observations.within:
+        return None
     return Learner(family, observations.emptied(), False).cut(table, getattr(observations, observations.columns[0]))
 
 

@@ -25,7 +25,7 @@ from shrinkwise.latent.fitting import Fitted, fit_effects
 from shrinkwise.latent.sizes import Sizes
 from shrinkwise.latent.working import widest_variance
 from shrinkwise.observations.conditions import Covariates, Table
-from shrinkwise.observations.measured import Measured
+from shrinkwise.observations.measured import Listed, Measured
 from shrinkwise.observations.normal_noise import EXACT
 from shrinkwise.observations.ratings import Ratings
 from shrinkwise.observations.row_likelihoods import Likelihoods
@@ -127,33 +127,35 @@ class Learner:
             model = replace(model, score=_score(model, self.schema, sample, self.rounding))
         return model, problem
 
-    def cut(self, table: Table, counts: Array) -> float:
-        """The least of these `counts` of events or successes, if the table seems to be cut off there; else 0.
+    def cut(self, table: Table, counts: Array) -> Listed | None:
+        """The range of these `counts` of events or successes, if the table seems cut off at the least that is not 0.
 
         It seems so if an uncut prior expects many rows below that count, and far fewer above the greatest. Counts that
         are merely too regular lack both. Rows must not pile up at the count either, as they do when units are observed
         until they reach it. One component is asked first, which spares most tables the time.
         """
         rows = informative_rows(table)
-        least, most = np.floor(counts[rows].min() + 1e-9), counts[rows].max()
-        if least < 1:
-            return 0.0
+        positive = counts[rows][counts[rows] > 0]
+        least, most = np.floor(positive.min(initial=np.inf) + 1e-9), positive.max(initial=0)
+        listed = Listed(float(least), zeros=len(positive) < len(rows))
+        if not listed.zeros < least < np.inf:
+            return None
         table = replace(table, covariates=Covariates({}), by=None).take(rows)
         cells = _reduced(table.likelihoods, table.counts, None, 0.0, self.family.cell_coarseness(table.total))
         for family in (Conjugate(), self.family):
             model, problem = replace(self, family=family, size_trend=False).from_cells(cells, table)
-            (reached, passed), weights = chances_at_least(model.mixing, problem, [least, most + 1])
-            if (below := weights @ (1 - reached)) < MISSING_ROWS:
-                return 0.0
+            (some, reached, passed), weights = chances_at_least(model.mixing, problem, [1, least, most + 1])
+            if (below := weights @ ((some if listed.zeros else 1) - reached)) < MISSING_ROWS:
+                return None
         if weights @ passed > below / 2:
-            return 0.0
-        cut = replace(self, schema=self.schema.replaced(seen=(least, np.inf)), size_trend=False)
+            return None
+        cut = replace(self, schema=self.schema.replaced(seen=listed), size_trend=False)
         model, problem, _ = cut.model(table)
-        (reached, passed), weights = chances_at_least(model.mixing, problem, [least, least + 1])
-        expected = weights @ (1 - passed / np.maximum(reached, 1e-300))
-        at_least = counts[rows] < least + 0.5
+        (some, reached, passed), weights = chances_at_least(model.mixing, problem, [1, least, least + 1])
+        expected = weights @ ((reached - passed) / np.maximum(reached + listed.zeros * (1 - some), 1e-300))
+        at_least = np.abs(counts[rows] - least) < 0.5
         found = at_least.sum() if table.counts is None else at_least @ table.counts
-        return 0.0 if found > _PILED_UP * expected + 2 * np.sqrt(expected) else float(least)
+        return None if found > _PILED_UP * expected + 2 * np.sqrt(expected) else listed
 
     def coarseness(self, rows: float) -> float:
         """Of the bins. Near a cut, a bin that mixed several counts would put a cell beyond it."""

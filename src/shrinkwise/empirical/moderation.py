@@ -24,6 +24,7 @@ from shrinkwise.observations.normal_noise import EXACT
 
 FEW_DF = 50
 FEWEST_ROWS = 20
+SKEWED_DF = 20.0  # at least; a t's long tail would let a large value be noise about a small one, whose se is small
 _TOO_ALIKE = 0.25  # errors that vary less than this share of what sampling alone would give were not sampled
 _LEAST = 1e-5  # a squared se below this share of the median counts as that much, since rounding can make it 0
 
@@ -80,7 +81,7 @@ class Errors:
         by_draws = self.per_draw * (df[sampled] + 1)
         expected = self.variance * np.exp(self.slope * (np.log(df[few]) - self.log_df))
         se[few] = np.sqrt((self.df * expected + df[few] * se[few] ** 2) / (self.df + df[few]))
-        df[few] += self.df
+        df[few] = np.maximum(df[few] + self.df, SKEWED_DF if self.variance_function.power else 0)
         size = 1 / np.maximum(se**2, 1 / EXACT)
         size[sampled] = by_draws
         return self.variance_function.at_shrunk_value(value, se), df, size

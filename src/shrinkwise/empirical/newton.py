@@ -20,9 +20,12 @@ def maximise(objective: Objective, start: Array, *, longest: Array, tolerance: f
     """Climb until a full step promises less than `tolerance`. No step moves a parameter by more than `longest`.
 
     `objective` gives the value, gradient and Hessian. Steps are damped as in Levenberg and Marquardt's method.
+    A start at which it overflows has the value -inf.
     """
     point, damping = start, 0.0
     value, gradient, hessian = objective(point)
+    if not np.isfinite(value + hessian.sum()):
+        return Maximum(start, -np.inf, -np.eye(len(start)))
     for _ in range(steps):
         scale, curvatures, axes = principal_curvatures(hessian)
         along = axes.T @ (gradient * scale)

@@ -14,7 +14,7 @@ from shrinkwise.empirical.prior import Prior
 from shrinkwise.empirical.truncation import Seen
 from shrinkwise.latent.fitting import MOST_ROUNDS, Fitted
 from shrinkwise.observations.conditions import Table
-from shrinkwise.observations.measured import Measured
+from shrinkwise.observations.measured import Listed, Measured
 
 FEW_ROWS = 15
 _NO_DIFFERENCES = 2.0  # log likelihood that the prior gains over one value for all; twice that for free weights
@@ -46,13 +46,14 @@ def fallback_notes(prior: Prior) -> Iterator[str]:
             yield f"{MISFIT}{where}: {reason}"
 
 
-def cut_note(observations: Measured) -> str:
-    assert observations.seen is not None
-    return (
-        f"The table looks cut off at {number(observations.seen[0])}: no row has fewer {observations.columns[0]}, "
-        "though many should, so it was fitted as truncated. If no rows were left out, give within=(0, None), "
-        "or --within 0 inf."
+def cut_note(observations: Measured, cut: Listed, *, allowed_for: bool) -> str:
+    outcome = (
+        "so it was fitted as truncated. If no rows were left out, give within=(0, None), or --within 0 inf."
+        if allowed_for
+        else "and a fit with covariates or groups cannot allow for that, so small rows come out too high. Use 'by'."
     )
+    fewer = f"fewer {observations.columns[0]}" + " but those with none" * cut.zeros
+    return f"The table looks cut off at {number(cut.low)}: no row has {fewer}, though many should, {outcome}"
 
 
 def fit_notes(prior: Prior, problem: Problem) -> Iterator[str]:

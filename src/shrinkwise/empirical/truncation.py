@@ -25,6 +25,7 @@ from shrinkwise.empirical.named.conjugate import Conjugate
 from shrinkwise.latent.effects import LinearPredictor
 from shrinkwise.latent.sizes import Sizes
 from shrinkwise.latent.working import WIDEST_LINK, Frame
+from shrinkwise.observations.measured import Listed
 from shrinkwise.observations.row_likelihoods import Likelihoods
 from shrinkwise.observations.truncated import Truncated
 
@@ -32,13 +33,14 @@ MISSING_ROWS = 7.0  # expected below the least count, where none is seen: a chan
 _SIZE_STEP = 0.2  # in log size, between the nodes at which the chance of being seen is worked out
 _MOST_COMPONENTS = 60  # of a prior, that are asked how many rows they expect
 _SWEEPS = 30
+_ALL = Listed(0)
 
 
 @dataclass(frozen=True, eq=False)
 class Seen(Problem):
     """Truncated cells, under priors whose weights are shares of all units."""
 
-    within: tuple[float, float] = (0, np.inf)
+    within: Listed = _ALL
 
     is_truncated: ClassVar[bool] = True
 
@@ -98,7 +100,7 @@ class Seen(Problem):
 
 
 def fit_truncated(
-    family: Family, problem: Problem, within: tuple[float, float], size_trend: bool | None
+    family: Family, problem: Problem, within: Listed, size_trend: bool | None
 ) -> tuple[MixingDistribution, Seen]:
     """Being seen is likelier at large sizes, which would pass for a size trend, so none is fitted unasked."""
     cells = problem.cells
@@ -135,9 +137,7 @@ def _size_nodes(cells: Cells) -> tuple[Array, Array, Array]:
     return np.bincount(node, cells.counts * size) / counts, counts, node
 
 
-def log_chance_seen(
-    prior: MixingDistribution, sizes: Sizes, likelihoods: Likelihoods, within: tuple[float, float]
-) -> Array:
+def log_chance_seen(prior: MixingDistribution, sizes: Sizes, likelihoods: Likelihoods, within: Listed) -> Array:
     """For each row, that a unit with its exposure falls within the range."""
     components = prior.components(likelihoods.family, sizes, LinearPredictor(np.log(likelihoods.precision)))
     return normalised(Truncated.of(likelihoods, within).log_seen(components) + np.log(prior.weights)[:, None])[1]
@@ -147,7 +147,7 @@ def simulate_seen(
     prior: MixingDistribution,
     sizes: Sizes,
     likelihoods: Likelihoods,
-    within: tuple[float, float],
+    within: Listed,
     copies: int,
     rng: np.random.Generator,
 ) -> Array:

@@ -16,6 +16,7 @@ from shrinkwise.empirical.mixing import MixingDistribution
 from shrinkwise.latent.working import Frame
 from shrinkwise.observations.normal_noise import NormalLikelihoods
 
+STEPS = (1.0, 0.5, 0.5)  # of a damped iteration toward the shrunk value
 _FEWEST_ROWS, _MOST_ROWS = 12, 5000
 _CLEAR, _CLEAR_WITHOUT_DF = 2.0, 3.5  # standard errors of the power
 _STEEPEST = 2.5  # of the se on the value, in logs; lognormal values of log sd 1 reach about that
@@ -84,11 +85,14 @@ class VarianceFunction:
         return np.exp(self.power * (at - usual))
 
     def at_shrunk_value(self, value: Array, usual_se: Array) -> Array:
-        """The se of rows whose se at `centre` would be `usual_se`."""
+        """The se of rows whose se at `centre` would be `usual_se`. It and the shrunk value depend on each other."""
         if not self.power:
             return usual_se
-        kept = self.between / (self.between + usual_se**2)
-        return usual_se * self.factor(self.centre + kept * (value - self.centre))
+        se, kept = usual_se, np.zeros(1)
+        for step in STEPS:
+            kept = kept + step * (self.between / (self.between + se**2) - kept)
+            se = usual_se * self.factor(self.centre + kept * (value - self.centre))
+        return se
 
 
 def balanced(prior: MixingDistribution, problem: Problem) -> MixingDistribution:

@@ -12,7 +12,7 @@ from shrinkwise.common.errors import InputError
 from shrinkwise.distributions.components import NARROWEST, Components
 from shrinkwise.distributions.gammas import Gammas
 from shrinkwise.distributions.special import log_rising, log_rising_slopes
-from shrinkwise.observations.measured import Measured, zero_unless
+from shrinkwise.observations.measured import Listed, Measured, zero_unless
 from shrinkwise.observations.row_likelihoods import Derivatives, Likelihoods, rate
 
 Within = tuple[float, float | None]
@@ -172,7 +172,10 @@ def checked_range(within: Within | None, counts: Array, size: Array, name: str) 
         )
     cause = "Is 'within' the range of counts that the table can hold?"
     refuse(((counts < low) | (counts > high)) & (size > 0), f"'{name}' is outside {low:g} to {high:g}", counts, cause)
-    return {"within": (low, high if high < np.inf else None), "seen": (low, high) if low or high < np.inf else None}
+    return {
+        "within": (low, high if high < np.inf else None),
+        "seen": Listed(low, high) if low or high < np.inf else None,
+    }
 
 
 def check_counts(**named: Array) -> None:

@@ -4,7 +4,7 @@ import inspect
 from abc import ABC, abstractmethod
 from copy import copy
 from dataclasses import FrozenInstanceError, dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -49,6 +49,14 @@ class Scale:
         return Betas(centre, share / (1 - share), low, span)
 
 
+class Listed(NamedTuple):
+    """The counts with which a unit is in a truncated table: `low` to `high`, and perhaps also 0."""
+
+    low: float
+    high: float = np.inf
+    zeros: bool = False
+
+
 class Measured(Observations, ABC):
     """One noisy measurement of each unit."""
 
@@ -64,8 +72,7 @@ class Measured(Observations, ABC):
     scale: Scale = Scale()
     notes: tuple[str, ...] = ()
     """What was assumed in reading the data."""
-    seen: tuple[float, float] | None = None
-    """For truncated counts, the range of events outside which a unit is not in the table."""
+    seen: Listed | None = None
 
     def __new__(cls, *arguments: Any, **options: Any) -> Any:
         """Given names of columns, a kind of data gives their `Roles`, for `shrink` to look up in its `data`."""

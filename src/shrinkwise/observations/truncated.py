@@ -7,6 +7,7 @@ import numpy as np
 from shrinkwise.common.arrays import Array
 from shrinkwise.distributions.components import Components
 from shrinkwise.observations.counts import PoissonLikelihoods
+from shrinkwise.observations.measured import Listed
 from shrinkwise.observations.proportions import BinomialLikelihoods
 from shrinkwise.observations.row_likelihoods import Derivatives, Likelihoods
 
@@ -19,19 +20,23 @@ class Truncated(Likelihoods):
 
     low: Array
     high: Array
+    zeros: bool = False
+    """Whether a count of 0 is listed too, as where small counts are suppressed for privacy."""
     is_blank: bool = False
     """Whether all that is known of the rows is that they fell within the range."""
 
     @staticmethod
-    def of(likelihoods: Likelihoods, within: tuple[float, float], scale: Array | float = 1.0) -> "Truncated":
+    def of(likelihoods: Likelihoods, within: Listed, scale: Array | float = 1.0) -> "Truncated":
         """These counts or proportions, each with a range that is `scale` times `within`."""
-        low, high = np.multiply.outer(within, scale * np.ones(len(likelihoods)))
+        low, high = np.multiply.outer(within[:2], scale * np.ones(len(likelihoods)))
         raw = np.minimum(
             np.clip(likelihoods.raw, low / likelihoods.precision, high / likelihoods.precision),
             likelihoods.family.support[1],
         )
         kind = _TruncatedBinomial if isinstance(likelihoods, BinomialLikelihoods) else _TruncatedPoisson
-        return kind(raw, likelihoods.precision, low, high)
+        return kind(
+            raw * (likelihoods.raw > 0) if within.zeros else raw, likelihoods.precision, low, high, within.zeros
+        )
 
     def chances(self) -> "Truncated":
         """Rows whose likelihood is the chance of being seen."""
@@ -41,7 +46,13 @@ class Truncated(Likelihoods):
         """The log chance, under each component, that a unit of a row's size falls within the range."""
         alike = all((part == part[:1]).all() for part in (self.precision, self.low, self.high))
         rows = self.take(slice(1)) if alike else self
-        return np.log(np.maximum(rows.chance_within(prior, rows.low, rows.high), 1e-300))
+        return np.log(np.maximum(rows.chance_within(prior, rows.low, rows.high) + rows._listed_zero(prior), 1e-300))
+
+    def _listed_zero(self, prior: Components) -> Array | float:
+        if not self.zeros:
+            return 0.0
+        none = replace(self.whole, raw=np.zeros(len(self)))
+        return np.exp(none.log_marginal(prior) + none.log_constant())
 
     def seen_derivatives(self, location: Array, variance: Array) -> Derivatives:
         """Those of `log_seen`, by finite differences."""
@@ -56,17 +67,15 @@ class Truncated(Likelihoods):
 
     def draw(self, prior: Components, rng: np.random.Generator) -> Array:
         """Raw estimates within the range, one from each component, by bisection on the truncated cdf."""
-        goal = self.log_seen(prior) + np.log(1 - rng.random(prior.centre.shape))
+        goal = np.exp(self.log_seen(prior)) * (1 - rng.random(prior.centre.shape)) - self._listed_zero(prior)
         reach = np.minimum(60 * (1 + prior.centre * self.precision * (1 + prior.dispersion)), 1e15)
         most = np.minimum(np.minimum(self.high, self.low + reach), self.precision * self.family.support[1])
         fewest, most = np.broadcast_arrays(self.low, np.ceil(most))
         while (fewest < most).any():
             middle = np.floor((fewest + most) / 2)
-            enough = (np.log(np.maximum(self.chance_within(prior, self.low, middle), 1e-300)) >= goal) | (
-                fewest >= most
-            )
+            enough = (np.maximum(self.chance_within(prior, self.low, middle), 1e-300) >= goal) | (fewest >= most)
             fewest, most = np.where(enough, fewest, np.minimum(middle + 1, most)), np.where(enough, middle, most)
-        return np.minimum(fewest / self.precision, self.family.support[1])
+        return np.minimum(fewest * (goal >= 0) / self.precision, self.family.support[1])
 
     def unseen(self) -> Array:
         lowest, highest = (self.low / self.precision).min(), (self.high / self.precision).max()

@@ -11,9 +11,9 @@ import numpy as np
 from shrinkwise.common.arrays import Array
 from shrinkwise.empirical.mixing import MixingDistribution
 from shrinkwise.empirical.model import EXACT_RATIO, Model
-from shrinkwise.empirical.moderation import FEW_DF, Moderation
+from shrinkwise.empirical.moderation import FEW_DF, SKEWED_DF, Moderation
 from shrinkwise.empirical.prior import Prior
-from shrinkwise.empirical.variance_function import VarianceFunction
+from shrinkwise.empirical.variance_function import STEPS, VarianceFunction
 from shrinkwise.latent.sizes import CURVES
 from shrinkwise.observations.estimates import LARGEST
 from shrinkwise.observations.normal_noise import EXACT, PARTS
@@ -25,6 +25,7 @@ from shrinkwise.sql.algebra import (
     clip,
     equal,
     exp,
+    greatest,
     least,
     ln,
     lookup,
@@ -124,14 +125,20 @@ def _moderated(moderation: Moderation | None, inputs: Inputs, *, follow_values: 
         expected = of_group("variance") * exp(of_group("slope") * (ln(df) - of_group("log_df")))
         applies = all_of(usable, df > 0, df < FEW_DF)
         pooled = named("pooled_se", when(applies, sqrt((more * expected + df * usual * usual) / (more + df)), usual))
-        freedom = named("moderated_df", when(applies, more + df, df))
+        least_df = when(absolute(of_group("variance_function.power")) > 0, SKEWED_DF, 0.0)
+        freedom = named("moderated_df", when(applies, greatest(more + df, least_df), df))
     bounded = clip(pooled, 1 / LARGEST, LARGEST)
     nominal = 1 / (bounded * bounded)
     if df is not None:
         per_draw = of_group("per_draw")
         nominal = when(all_of(usable, per_draw > 0, df < LARGEST), per_draw * (df + 1), nominal)
-    linear = centre + between / (between + bounded * bounded) * (value - centre)
-    final = when(usable, pooled * exp(power * (level("at_shrunk", linear) - level("at_centre", centre))), pooled)
+    kept: Term = 0.0
+    factor: Term = 1.0
+    for step in STEPS:
+        kept = named("kept", kept + step * (between / (between + (bounded * factor) * (bounded * factor)) - kept))
+        shrunk = level("at_shrunk", centre + kept * (value - centre))
+        factor = named("se_factor", exp(power * (shrunk - level("at_centre", centre))))
+    final = when(usable, pooled * factor, pooled)
     moved = any(errors.per_draw or errors.variance_function.power for errors in moderation.errors)
     return replace(inputs, size=named("moderated_se", final), df=freedom, nominal=nominal if moved else None)
 

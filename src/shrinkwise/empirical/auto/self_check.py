@@ -29,6 +29,7 @@ _STRAYS = 0.05  # the share of rows that stay normal under each of those
 _NARROW = 0.5  # the variance of lumpy residuals that are too regular
 _FEWEST_EVENTS = 8.0  # expected, below which counts are too lumpy to be compared with a bell
 _BAND_ROWS, _MOST_BANDS = 60, 6
+_MOST_SIGNAL = 2.0  # times the noise variance; noise could not supply the tails of a prior that varies more
 _LARGEST_SQUARE = 16.0  # a residual beyond 4 sds says no more than one just that far
 
 
@@ -51,6 +52,9 @@ def shape_is_of_the_noise(problem: Problem, shapes: list[Candidate]) -> bool:
     """
     cells, single, several = problem.cells, shapes[0], best(shapes)
     if several is single or cells.predictor.log_scale.any():  # doubt about groups' spreads gives tails of its own
+        return False
+    mean, sd = problem.prior_moments(several.prior(problem))
+    if cells.counts @ (sd**2 - _MOST_SIGNAL * cells.likelihoods.noise_variance(mean, sd)) > 0:
         return False
     if evidence_too_regular(problem, several, holes=False) > DECISIVE:
         return True
