@@ -188,7 +188,9 @@ class _State:
         if self.unlike is None and not tempered:
             terms = self.design.terms
             places = [place for place, term in enumerate(terms) if term.name == by] or list(range(len(terms)))
-            place = most_unlike(working, self.counts, {place: terms[place].codes for place in places})
+            place = most_unlike(
+                working, self.counts, {place: terms[place].codes for place in places}, self.variances[-1]
+            )
             self.unlike = None if place is None else (place, np.zeros(0))
         if self.unlike is None:
             return False

@@ -9,6 +9,7 @@ from shrinkwise.latent.working import Working, bounded_step, widest_variance
 _REAL_SHARES = np.array([0.02, 0.1, 0.3, 0.6, 0.9, 0.999])  # of the covariates, that have any effect
 _CLEAR = 2.0  # standard errors of a correlation
 _SCALE_STEP, _MOST_SCALES = 0.3, 50  # of the grid of log sds that a group might have
+_POWERS = (0.0, 0.5, 1.0)
 _SCALE_SPREADS = np.array([0.01, 0.12, 0.2, 0.3, 0.45, 0.7, 1.1, 1.8, 3, 6])  # of those log sds among groups
 
 
@@ -25,9 +26,9 @@ def kept_shares(scores: Array) -> Array:
     return np.einsum("rs,rsk->k", chance, np.exp(slab - either) * variances / (variances + 1))
 
 
-def most_unlike(working: Working, counts: Array, factors: dict[int, Array]) -> int | None:
+def most_unlike(working: Working, counts: Array, factors: dict[int, Array], usual: float) -> int | None:
     """Of factors given by their rows' codes, the one whose levels most clearly differ in spread, if any does."""
-    straying = np.log1p(working.residual**2 * working.weight)
+    straying = _straying(working, counts, usual)
     scores = {}
     for key, codes in factors.items():
         correlation, spare = _correlation(straying, counts, codes)
@@ -42,8 +43,8 @@ def group_log_scales(
     """The variance within a typical group, and the log of each group's sd over that one's.
 
     Each group's likelihood is taken on a grid of sds, with its own effect integrated out by Laplace's method. It is
-    the data's own likelihood, since a normal one takes the skew of counts for a wide group. Log sds are normal
-    among groups. Heavy tails make a group's sd less certain than the model thinks, which `tempered` allows for.
+    the data's own likelihood, since a normal one takes the skew of counts for a wide group. Heavy tails
+    make a group's sd less certain than the model thinks, which `tempered` allows for.
     So far as groups cannot vouch for spreads of their own, they keep the `usual` variance.
     """
     likelihoods, residual, noise = working.likelihoods, working.residual, working.noise
@@ -62,16 +63,32 @@ def group_log_scales(
     if tempered:
         squares = np.minimum(residual**2 * working.weight, 100)
         log_likelihood /= max(1, np.average((squares - 1) ** 2, weights=counts) / 2)
-    reliability = _reliability(np.log1p(residual**2 / (noise + usual)), counts, codes)
-    likelihood = normalised(log_likelihood * reliability)[0]
-    distance = (grid[:, None, None] - grid[:, None]) / _SCALE_SPREADS
-    priors = normalised(-0.5 * distance.reshape(len(grid), -1) ** 2)[0]
-    marginals = np.maximum(priors.T @ likelihood, 1e-300)
-    chance = normalised(np.log(marginals).sum(axis=1))[0]
-    posterior = likelihood * (priors @ (chance[:, None] / marginals))
-    log_sds = 0.5 * np.log(np.exp(2 * grid) @ posterior / posterior.sum(axis=0))
+    reliability = _reliability(_straying(working, counts, usual), counts, codes)
+    log_noise = 0.5 * np.bincount(codes, counts * np.log(noise)) / np.maximum(np.bincount(codes, counts), 1e-300)
+    log_sds = _pooled_log_sds(grid, normalised(log_likelihood * reliability)[0], log_noise - log_noise.mean())
     evident = reliability.mean()
     return float(np.exp(2 * log_sds.mean() * evident) * usual ** (1 - evident)), log_sds - log_sds.mean()
+
+
+def _pooled_log_sds(grid: Array, likelihood: Array, log_noise: Array) -> Array:
+    """Each group's log root mean square sd, from its `likelihood` of shape (grid, groups).
+
+    log sd ~ Normal(centre + power * `log_noise`, spread), and all three are averaged over. A power of 1 suits groups
+    that are measured in different units.
+    """
+    distance = (grid[:, None, None] - grid[:, None]) / _SCALE_SPREADS
+    priors = normalised(-0.5 * distance.reshape(len(grid), -1) ** 2)[0]
+    evidence, variances = [], []
+    for power in _POWERS:
+        shift = np.rint(power * log_noise / (grid[1] - grid[0])).astype(int)
+        places = np.clip(np.arange(len(grid))[:, None] + shift, 0, len(grid) - 1)
+        shifted = np.take_along_axis(likelihood, places, axis=0)
+        marginals = np.maximum(priors.T @ shifted, 1e-300)
+        chance, total = normalised(np.log(marginals).sum(axis=1))
+        posterior = shifted * (priors @ (chance[:, None] / marginals)) + 1e-300
+        evidence.append(total)
+        variances.append((np.exp(2 * grid)[places] * posterior).sum(axis=0) / posterior.sum(axis=0))
+    return 0.5 * np.log(normalised(np.array(evidence))[0] @ np.array(variances))
 
 
 def effect_variances(
@@ -92,6 +109,19 @@ def effect_variances(
     chances = normalised((evidence + 0.5 * np.log(variances)).ravel())[0].reshape(evidence.shape)
     power = chances.sum(axis=1) @ powers
     return float(np.exp(chances.sum(axis=0) @ np.log(variances))), np.exp(2 * power * log_scales)
+
+
+def _straying(working: Working, counts: Array, usual: float) -> Array:
+    """log(1 + z^2) for each row's standardised residual z.
+
+    The `usual` variance is set by the most precise rows. Beside it, groups that are both wide and noisy would stray
+    like any other, so one that weighs most rows alike is taken if it is larger.
+    """
+    squares, noise = (working.residual * working.trust) ** 2, working.noise
+    even = np.average(squares - noise, weights=counts / np.maximum(noise / np.quantile(noise, 0.8), 1) ** 2)
+    return np.log1p(
+        working.residual**2 / (noise + np.clip(even, usual, max(usual, widest_variance(working.likelihoods))))
+    )
 
 
 def _reliability(straying: Array, counts: Array, codes: Array) -> Array:
