@@ -1,11 +1,13 @@
-"""What every benchmark shares: timing, the R peers, and one line of results.
+"""What every benchmark shares: timing, the peers, and one line of results.
 
 A benchmark is a file `bench_AREA.py` with a generator `run()` of `Result`s, which ends in `harness.main(run)`.
 """
 
 import os
+import resource
 import shlex
 import subprocess
+import sys
 import tempfile
 import time
 from dataclasses import dataclass
@@ -43,26 +45,46 @@ def seconds(taken):
     return f"{taken:.3g} s" if taken >= 1 else f"{taken * 1000:.3g} ms"
 
 
-def timed(work, repeats=3):
+def timed(work, repeats=3, clock=time.perf_counter):
     """The least time of a few calls, and what the last one returned. Slow work is not repeated."""
     times = []
     while len(times) < repeats and sum(times) < 5:
-        start = time.perf_counter()
+        start = clock()
         value = work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times), value
 
 
-def run_r(script, columns, *arguments):
+def run_r(script, columns, *arguments, cpu_limit=None):
     """Run peers/SCRIPT on a CSV of `columns`, and return the numbers that it prints as lines of `name value...`.
 
     The script gets the file and then `arguments`. The environment variable RSCRIPT says how to start R.
+    After `cpu_limit` seconds of CPU time it is stopped, with a TimeoutError.
     """
+    return _run_peer(shlex.split(os.environ.get("RSCRIPT", "Rscript")), script, columns, arguments, cpu_limit)
+
+
+def run_python(script, columns, *arguments, cpu_limit=None):
+    """As `run_r`, for a peer in Python."""
+    return _run_peer([sys.executable], script, columns, arguments, cpu_limit)
+
+
+def _run_peer(interpreter, script, columns, arguments, cpu_limit):
+    def used():
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    # The shell's limit is inherited, so it reaches R behind a launcher too.
+    limit = ["sh", "-c", f'ulimit -t {cpu_limit} && exec "$@"', "sh"] if cpu_limit else []
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "input.csv")
+        path, before = Path(folder, "input.csv"), used()
         pl.DataFrame(columns).write_csv(path)
-        command = [*shlex.split(os.environ.get("RSCRIPT", "Rscript")), str(PEERS / script), str(path)]
-        output = subprocess.run([*command, *map(str, arguments)], check=True, stdout=subprocess.PIPE, text=True).stdout
+        command = [*limit, *interpreter, str(PEERS / script), str(path), *map(str, arguments)]
+        try:
+            output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+        except subprocess.CalledProcessError as error:
+            if cpu_limit and used() - before > cpu_limit - 1:
+                raise TimeoutError(f"{script} used its {cpu_limit} s") from error
+            raise
     lines = [line.split() for line in output.splitlines() if line.strip()]
     return {name: float(values[0]) if len(values) == 1 else list(map(float, values)) for name, *values in lines}
 
