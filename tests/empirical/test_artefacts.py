@@ -195,3 +195,26 @@ def test_the_chance_of_enough_successes_is_beta_binomial(least, trials, toleranc
     prior = type(likelihoods.family).from_shapes([[3.0]], [[57.0]])
     chance = likelihoods.chance_within(prior, np.array([least]), np.array([np.inf]))
     assert chance[0, 0] == pytest.approx(stats.betabinom.sf(least - 1, trials, 3, 57), rel=tolerance)
+
+
+@pytest.mark.parametrize("kind", [sw.Counts, sw.Proportions])
+def test_small_counts_suppressed_and_zeros_kept(kind):
+    rng = np.random.default_rng(0)
+    truth, size = rng.gamma(6, 0.01, 2 * ROWS), np.ceil(rng.lognormal(4, 1.2, 2 * ROWS))
+    events = rng.poisson(truth * size) if kind is sw.Counts else rng.binomial(size.astype(int), truth)
+    listed = (events == 0) | (events >= 5)
+    fit = sw.shrink(kind(events[listed], size[listed]))
+    assert says(fit, "cut off at 5")
+    assert covered(fit, truth[listed])[events[listed] == 0].mean() > ALL_ROWS
+    assert error(fit.posterior.mean(), truth[listed]) < 1.05 * error(
+        ((events + 6) / (size + 100))[listed], truth[listed]
+    )
+
+
+def test_the_largest_of_widely_spread_skewed_means_stay_large():
+    rng = np.random.default_rng(0)
+    truth, draws = rng.lognormal(0, 1.2, 800), rng.integers(2, 6, 800)
+    samples = [each * rng.gamma(5, 0.2, count) for each, count in zip(truth, draws, strict=True)]
+    mean, se = np.array([(each.mean(), stats.sem(each)) for each in samples]).T
+    shrunk, top = sw.shrink(sw.Estimates(mean, se, draws - 1)).posterior.mean(), np.argsort(mean)[-20:]
+    assert shrunk[top].mean() == pytest.approx(truth[top].mean(), rel=0.2)

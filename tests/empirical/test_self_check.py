@@ -6,7 +6,6 @@ import pytest
 from made_up import KINDS, made_up, observed
 
 import shrinkwise as sw
-from shrinkwise.empirical.notes import MISFIT
 
 FAMILIES = ["auto", "conjugate", "moments", "scale_mixture", "npmle", "smooth", "log_spline"]
 
@@ -36,7 +35,7 @@ def already_shrunk():
 def test_a_table_that_follows_the_model_raises_no_alarm(kind, rows):
     fit = sw.shrink(observed(kind, made_up(kind, rows, effects=0)))
     assert fit.check()
-    assert not any(says(fit, words) for words in (MISFIT, "cut off", "rounded", "far beyond"))
+    assert not any(says(fit, words) for words in ("does not fit", "cut off", "rounded", "far beyond"))
 
 
 def test_rows_that_vary_less_than_their_errors_keep_their_own_intervals():
@@ -45,7 +44,7 @@ def test_rows_that_vary_less_than_their_errors_keep_their_own_intervals():
     assert fit.posterior.mean() == pytest.approx(estimates.value, abs=0.01)
     assert fit.posterior.sd() == pytest.approx(estimates.se, rel=0.01)
     assert coverage(fit.posterior, truth) > 0.92
-    assert fit.notes[0].startswith(MISFIT)
+    assert fit.notes[0].code == "misfit"
     assert not says(fit, "No real differences")
     assert not fit.check()
 
@@ -59,7 +58,7 @@ def test_skewed_noise_is_not_taken_for_a_heavy_tail(most_draws):
     raw = error(mean, truth)
     assert error(default.posterior.mean(), truth) < error(conjugate.posterior.mean(), truth) + 0.01 * raw
     assert coverage(default.posterior, truth) > 0.92
-    assert default.notes[0].startswith(MISFIT)
+    assert default.notes[0].code == "misfit"
 
 
 def test_sizes_whose_rows_stray_get_wider_intervals():
@@ -69,7 +68,7 @@ def test_sizes_whose_rows_stray_get_wider_intervals():
     odd = trials < 8
     truth = np.where(odd, rng.beta(200, 800, 6000), rng.beta(600, 1400, 6000))
     fit = sw.shrink(sw.Proportions(rng.binomial(trials, truth), trials))
-    assert fit.notes[0].startswith(MISFIT)
+    assert fit.notes[0].code == "misfit"
     assert coverage(fit.posterior[odd], truth[odd]) > 0.85
     assert not fit.check()
 
@@ -188,7 +187,7 @@ def test_holding_back_for_few_votes_never_helps_an_item(lower_is_better):
 def test_a_fallback_opens_the_report(tmp_path):
     sw.shrink(already_shrunk()[0]).report(tmp_path / "report.html")
     text = (tmp_path / "report.html").read_text()
-    assert text.index(MISFIT) < text.index("Leaders")
+    assert text.index("does not fit") < text.index("Leaders")
 
 
 @pytest.mark.parametrize(

@@ -10,18 +10,15 @@ from shrinkwise.api.fit import Fit, looked_up
 from shrinkwise.api.partitions import Partitioned
 from shrinkwise.common.arrays import Array, ArrayLike, columns, name_of, refuse
 from shrinkwise.common.errors import InputError
+from shrinkwise.common.notes import Note
 from shrinkwise.common.threads import single_blas_thread
-from shrinkwise.empirical.doubts import doubts, proportion_doubts, se_comes_from_value
 from shrinkwise.empirical.learn import Learner, informative_rows
 from shrinkwise.empirical.moderation import Moderation
 from shrinkwise.empirical.notes import cut_note, effect_notes, fallback_notes, fit_notes
 from shrinkwise.empirical.prior import read_rows
 from shrinkwise.empirical.rounding import rounding_step
 from shrinkwise.observations.conditions import Covariates, Table, read_by, read_groups
-from shrinkwise.observations.counts import Counts
-from shrinkwise.observations.estimates import Estimates
 from shrinkwise.observations.measured import Listed, Measured
-from shrinkwise.observations.proportions import Proportions
 from shrinkwise.observations.roles import Roles
 from shrinkwise.selection.signs import Spikes
 
@@ -73,17 +70,12 @@ def shrink(
     for name in numeric.columns.keys() & {factor.name for factor in factors.values()}:
         raise InputError(f"'{name}' is in both 'covariates' and 'groups'. Is it a number, or a label?")
     counts = check_frequencies(options["frequencies"], observations)
-    if isinstance(observations, Estimates):
-        notes += doubts(observations)
-        if size_trend is not False and (family.averages or size_trend) and se_comes_from_value(observations):
-            size_trend = bool(size_trend)
-            outcome = "the size trend is an artefact" if size_trend else "no size trend was fitted"
-            notes.append(
-                f"The standard errors seem to be computed from the values, so {outcome}. "
-                "If these are rates, shrink them as proportions or counts."
-            )
-    if isinstance(observations, Proportions):
-        notes += proportion_doubts(observations)
+    notes += observations.doubts()
+    if size_trend is not False and (family.averages or size_trend) and observations.size_follows_result():
+        size_trend = bool(size_trend)
+        outcome = "the size trend is an artefact" if size_trend else "no size trend was fitted"
+        found = f"The standard errors seem to be computed from the values, so {outcome}. "
+        notes.append(Note("se_from_value", found, "If these are rates, shrink them as proportions or counts."))
     family = family.suited(observations, covariates=bool(conditions.columns))
     with single_blas_thread():
         given = Table(observations.likelihoods, conditions, labels, counts)
@@ -108,7 +100,7 @@ def shrink(
 
 def _cut(family: families.Family, observations: Measured, table: Table) -> Listed | None:
     """The counts to which a table seems to be limited, unless its user has said."""
-    if not isinstance(observations, Counts | Proportions) or observations.within:
+    if not observations.can_be_cut or observations.options["within"]:
         return None
     return Learner(family, observations.emptied(), False).cut(table, getattr(observations, observations.columns[0]))
 

@@ -100,7 +100,7 @@ def option_errors(table: "SavedTable") -> Iterator[None]:
     except InputError as error:
         roles = {*ArmColumns.__annotations__, "level"} - set(table.frame.columns)
         options = {role: f"--{role.replace('_', '-')}" for role in roles}
-        raise InputError(table.renumbered(str(error.renamed(options)))) from error
+        raise InputError(table.renumbered(error.renamed(options).note)) from error
 
 
 def _complete(columns: Columns, *, in_one_row: bool) -> None:

@@ -112,7 +112,7 @@ class Columns:
         try:
             return build(**units(arguments))
         except InputError as error:
-            raise InputError(self.table.renumbered(str(error))) from error
+            raise InputError(self.table.renumbered(error.note)) from error
 
     def roles(self, purpose: str) -> "Roles":
         """The observations by the names of their columns, for a database or a worker to make again."""

@@ -1,6 +1,5 @@
 """What the table commands share: their options, and the units that they read."""
 
-import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +9,7 @@ from shrinkwise.cli.decisions import Decisions
 from shrinkwise.cli.exports import Exports
 from shrinkwise.cli.files import Input, Output, Report, writing
 from shrinkwise.cli.fitting import ModelOptions
+from shrinkwise.common.notes import Advice, Note
 
 if TYPE_CHECKING:
     pass
@@ -21,12 +21,9 @@ OPTION_NAMES = ("bounds", "vote_sd", "prior_votes", "level", "family", "size_tre
 
 def as_options(notes: list[str]) -> list[str]:
     """The library's notes with its arguments spelled as options, and any that says the model fell back first."""
-    from shrinkwise.empirical.notes import MISFIT
-
-    spelled = [
-        re.sub(f"'({'|'.join(OPTION_NAMES)})'", lambda name: f"--{name[1].replace('_', '-')}", note) for note in notes
-    ]
-    return sorted(spelled, key=lambda note: not note.startswith(MISFIT))
+    spelled = [Note.of(note).changed(Advice, lambda advice: advice.option) for note in notes]
+    spelled.sort(key=lambda note: note.code != "misfit")
+    return [*spelled]
 
 
 @dataclass(frozen=True)

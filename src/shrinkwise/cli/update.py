@@ -8,6 +8,7 @@ import typer
 from shrinkwise.cli.statements import Data, Kind, LossOptions, PriorOptions, amount, option
 from shrinkwise.cli.terminal import console, print_notes, text_table
 from shrinkwise.common.errors import InputError
+from shrinkwise.common.notes import Row
 from shrinkwise.common.wording import number, plural
 
 if TYPE_CHECKING:
@@ -102,7 +103,8 @@ def _existing(figure: Any, *arguments: Any) -> float | None:
 def _for_one_unit(error: InputError) -> str:
     """The library's message, with options for arguments and without the count of rows."""
     names = {name: option(name) for name in (*vars(Data()), "too_low", "too_high", "window", "level")}
-    return str(error.renamed(names | {"a": "--linex"})).replace(" in 1 row (first: row 1, ", " (")
+    note = error.renamed(names | {"a": "--linex"}).note
+    return f"{note.parts[0]} ({note.parts[-1]}" if note.code == "bad_rows" and Row(0) in note.parts else note
 
 
 def _show(result: dict[str, Any], kind: Kind, prior: Any, subject: str, loss: str) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkwise.common.errors import InputError
+from shrinkwise.common.notes import Note, Row
 from shrinkwise.common.wording import plural
 
 Array: TypeAlias = NDArray[Any]
@@ -45,9 +46,8 @@ def _number(value: Any, name: str, row: int) -> float:
     try:
         return float(value)
     except (TypeError, ValueError):
-        raise InputError(
-            f"'{name}' holds something other than a number (first: row {row + 1}, {value!r}). Is it the right column?"
-        ) from None
+        problem = f"'{name}' holds something other than a number (first: "
+        raise InputError(Note("not_a_number", problem, Row(row), f", {value!r}). Is it the right column?")) from None
 
 
 def is_missing(value: Any) -> bool:
@@ -74,7 +74,8 @@ def refuse(bad: Array, problem: str, shown: Array | Callable[[int], str], cause:
     if np.count_nonzero(bad):
         row = int(bad.argmax())
         example = shown(row) if callable(shown) else f"{shown[row]:.10g}"
-        raise InputError(f"{problem} in {plural(int(bad.sum()), 'row')} (first: row {row + 1}, {example}). {cause}")
+        where = f" in {plural(int(bad.sum()), 'row')} (first: ", Row(row), ", "
+        raise InputError(Note("bad_rows", problem, *where, f"{example}). {cause}"))
 
 
 def check_level(level: float, argument: str = "level") -> float:

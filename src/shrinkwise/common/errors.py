@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from shrinkwise.common.notes import Note
+
 
 class InputError(ValueError):
     """Input that cannot be right. The message says where, what and probably why.
@@ -9,7 +11,11 @@ class InputError(ValueError):
     Arguments are named in single quotes, and rows are counted from 1.
     """
 
+    @property
+    def note(self) -> Note:
+        """The message as a record."""
+        return Note.of(self.args[0])
+
     def renamed(self, names: Mapping[str, str]) -> "InputError":
         """The same error, with arguments called by the names of the user's columns."""
-        parts = str(self).split("'")
-        return InputError("'".join(names.get(part, part) for part in parts))
+        return InputError(self.note.changed(str, lambda text: "'".join(names.get(w, w) for w in text.split("'"))))

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 
 from shrinkwise.common.arrays import Array
-from shrinkwise.common.wording import number, one_line, plural, signed_number, telling_digits
+from shrinkwise.common.wording import number, one_line, signed_number, telling_digits
 from shrinkwise.distributions.betas import Betas
 from shrinkwise.distributions.gammas import Gammas
 from shrinkwise.empirical.model import Model
@@ -31,10 +31,7 @@ def describe(model: Model, schema: Measured, family: str) -> str:
     if sd == 0:
         return f"{centre}, no spread"
     weight = prior_weight(model, schema)
-    worth = {
-        "estimates": "",
-        "counts": f", worth an exposure of about {number(weight, 2)}",
-    }.get(schema.kind, f", worth about {plural(weight, schema.size_name.removesuffix('s'))}")
+    worth = schema.worth(weight)
     spread = number(sd, 2 if schema.kind == "ratings" else 3) + " in logs" * schema.scale.log
     text = f"{centre}, sd {spread}{worth}"
     if typical.width > 1 or family == "auto" or schema.kind == "ratings":

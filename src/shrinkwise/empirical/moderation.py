@@ -7,7 +7,7 @@ pooled se and more degrees of freedom.
 Under the default, what an se owes to its own value is taken out first, and put back for the shrunk value.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -15,6 +15,7 @@ from scipy import optimize, special
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.labels import rows_by_code
+from shrinkwise.common.notes import Note
 from shrinkwise.common.wording import number
 from shrinkwise.empirical.variance_function import VarianceFunction
 from shrinkwise.observations.conditions import Labels
@@ -129,21 +130,14 @@ class Moderation:
     def follows_values(self) -> bool:
         return any(errors.variance_function.power for errors in self.errors)
 
-    @property
-    def notes(self) -> list[str]:
-        pooled, notes = self.errors[-1], []
-        if pooled.df:
-            common = f"{number(np.sqrt(pooled.variance))}, which adds {number(pooled.df, 2)} degrees of freedom"
-            notes.append(
-                "The standard errors rest on few degrees of freedom, so each was pulled toward "
-                f"{'those of its group' if self.groups else common}."
-            )
+    def notes(self) -> Iterator[Note]:
+        if (pooled := self.errors[-1]).df:
+            common = f"{number(np.sqrt(pooled.variance))}, which counts as {number(pooled.df, 2)} more of them"
+            toward = f"so each was pulled toward {'those of its group' if self.groups else common}."
+            yield Note("moderated", "The standard errors rest on few degrees of freedom, ", toward)
         if self.follows_values:
-            notes.append(
-                "The standard errors move with the values, as those of skewed means do, so each was scaled to what it "
-                "would be at the row's shrunk value."
-            )
-        return notes
+            found = "The standard errors move with the values, as those of skewed means do, "
+            yield Note("skewed", found, "so each was scaled to what it would be at the row's shrunk value.")
 
 
 def _columns(estimates: Estimates) -> tuple[Array, Array, Array]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from shrinkwise.common.notes import Advice, Note
 from shrinkwise.common.order import quantiles
 from shrinkwise.common.wording import number, plural, telling_digits
 from shrinkwise.empirical.auto.average import FEWEST_ROWS
@@ -23,7 +24,8 @@ _SLIGHT = 0.05  # a trend that moves the prior by less of its sd than this, for 
 _CLEAR_TREND = 0.8  # probability
 _MOST_OF_TREND = 0.9
 _SMALL_SPREAD = 0.5  # a true variance, as a share of a typical row's noise variance
-MISFIT = "The usual model does not fit this table"
+_TRUST_TREND = Advice("size_trend=True", "--size-trend")
+_NO_CUT = Advice("within=(0, None)", "--within 0 inf")
 _FALLBACKS = {
     "own": "the rows vary less than their standard errors alone would make them, so those errors are not what they "
     "claim. Were the values shrunk or smoothed already? Each row keeps its own estimate and interval.",
@@ -34,7 +36,7 @@ _FALLBACKS = {
 }
 
 
-def fallback_notes(prior: Prior) -> Iterator[str]:
+def fallback_notes(prior: Prior) -> Iterator[Note]:
     """Where the default found that its model would mislead. These come before all other notes."""
     models = [*prior.own.values(), prior.pooled] if prior.pooled.effects or not prior.own else [*prior.own.values()]
     found = [model.mixing.diagnosis.fallback for model in models]
@@ -43,87 +45,112 @@ def fallback_notes(prior: Prior) -> Iterator[str]:
             groups = [group for group, kind in zip(prior.own, found, strict=False) if kind == fallback]
             where = f" in {prior.by} {groups[0]}" if groups else ""
             where += f" and {plural(len(groups) - 1, 'other group')}" if len(groups) > 1 else ""
-            yield f"{MISFIT}{where}: {reason}"
+            yield Note("misfit", f"The usual model does not fit this table{where}: {reason}")
 
 
-def cut_note(observations: Measured, cut: Listed, *, allowed_for: bool) -> str:
-    outcome = (
-        "so it was fitted as truncated. If no rows were left out, give within=(0, None), or --within 0 inf."
-        if allowed_for
-        else "and a fit with covariates or groups cannot allow for that, so small rows come out too high. Use 'by'."
-    )
+def cut_note(observations: Measured, cut: Listed, *, allowed_for: bool) -> Note:
     fewer = f"fewer {observations.columns[0]}" + " but those with none" * cut.zeros
-    return f"The table looks cut off at {number(cut.low)}: no row has {fewer}, though many should, {outcome}"
+    found = f"The table looks cut off at {number(cut.low)}: no row has {fewer}, though many should"
+    if not allowed_for:
+        return Note("cut", found, ". Covariates and groups cannot allow for that, so small rows come out too high.")
+    return Note("cut", found, ", so it was fitted as truncated. If no rows were left out, give ", _NO_CUT, ".")
 
 
-def fit_notes(prior: Prior, problem: Problem) -> Iterator[str]:
+def fit_notes(prior: Prior, problem: Problem) -> Iterator[Note]:
     """What the prior shows."""
-    yield from prior.moderation.notes if prior.moderation else ()
+    yield from prior.moderation.notes() if prior.moderation else ()
     if prior.rounding:
-        yield f"The values look rounded to the nearest {number(prior.rounding)}, which was counted as noise."
+        yield Note(
+            "rounded", f"The values look rounded to the nearest {number(prior.rounding)}, which was counted as noise."
+        )
     yield from _few_rows(prior, problem.cells.total)
     yield from _no_spread(prior, problem)
     if isinstance(problem, Seen):
-        yield problem.note(prior.pooled.mixing)
+        yield Note("unseen", problem.note(prior.pooled.mixing))
     if not prior.own:
         yield from _trend_notes(prior)
     if (score := prior.pooled.score) and not prior.own:
         yield (
-            f"Rows are ordered by the weighted rating, which adds {plural(score.votes, 'vote')} of "
-            f"{number(float(score.centre))} to each. Estimates and intervals use the fitted prior, "
-            f"which is worth {plural(prior.weight, 'vote')}."
+            Note(
+                "score",
+                f"Rows are ordered by the weighted rating, which adds {plural(score.votes, 'vote')} of "
+                f"{number(float(score.centre))} to each. Estimates and intervals use the fitted prior, "
+                f"which is worth {plural(prior.weight, 'vote')}.",
+            )
         )
     elif score:
-        yield "Rows are ordered by the weighted rating within their group. Estimates use the fitted priors."
+        yield Note(
+            "score", "Rows are ordered by the weighted rating within their group. Estimates use the fitted priors."
+        )
 
 
-def effect_notes(fitted: Fitted | None, table: Table) -> Iterator[str]:
+def effect_notes(fitted: Fitted | None, table: Table) -> Iterator[Note]:
     """Covariates and groups that could not tell the rows apart, and a fit that did not settle."""
     if fitted is None:
         return
     if not fitted.converged:
         yield (
-            f"The effects did not converge in {MOST_ROUNDS} rounds, so they and the intervals may be off. "
-            "Do some groups or covariates nearly repeat each other?"
+            Note(
+                "not_converged",
+                f"The effects did not converge in {MOST_ROUNDS} rounds, so they and the intervals may be off. "
+                "Do some groups or covariates nearly repeat each other?",
+            )
         )
     for name, same_as in fitted.left_out.items():
         if same_as == "centre":
-            yield f"'{name}' has one level, so it has no effect."
+            yield Note("one_level", f"'{name}' has one level, so it has no effect.")
         elif same_as == "unit":
-            yield f"'{name}' has a level for every row, which says no more than the rows do, so it was left out."
+            yield Note(
+                "level_a_row",
+                f"'{name}' has a level for every row, which says no more than the rows do, so it was left out.",
+            )
         else:
-            yield f"'{name}' sorts the rows just as '{same_as}' does, so it was left out."
+            yield Note("repeated_group", f"'{name}' sorts the rows just as '{same_as}' does, so it was left out.")
     slopes = fitted.effects.slopes
     for name in (name for name, sd in zip(slopes.names, slopes.sds, strict=True) if sd == 0):
-        yield f"The covariate '{name}' is constant, so it has no effect."
+        yield Note("constant", f"The covariate '{name}' is constant, so it has no effect.")
     if len(varying := np.flatnonzero(slopes.sds)) > 1:
         values, axes = np.linalg.eigh(
             np.corrcoef(slopes.design(slopes.values(table.covariates, len(table)))[1:][varying])
         )
         if tied := [f"'{slopes.names[k]}'" for k in varying[(np.abs(axes[:, values < 1e-6]) > 1e-3).any(axis=1)]]:
-            yield f"The covariates {', '.join(tied)} are collinear, so they share one effect."
+            yield Note("collinear", f"The covariates {', '.join(tied)} are collinear, so they share one effect.")
 
 
-def _few_rows(prior: Prior, rows: float) -> Iterator[str]:
+def _few_rows(prior: Prior, rows: float) -> Iterator[Note]:
     if prior.family != "auto" and rows < FEW_ROWS:
-        yield f'With as few as {plural(rows, "row")} the prior is uncertain; only family "auto" allows for that.'
+        yield Note(
+            "few_rows",
+            f'With as few as {plural(rows, "row")} the prior is uncertain; only family "auto" allows for that.',
+        )
     elif rows < FEWEST_ROWS:
-        yield f"Too few rows to learn a prior from ({number(rows)}): each keeps nearly its own estimate and interval."
+        yield Note(
+            "too_few_rows",
+            f"Too few rows to learn a prior from ({number(rows)}): each keeps nearly its own estimate and interval.",
+        )
     elif rows < FEW_ROWS:
-        yield f"With as few as {plural(rows, 'row')} the prior is uncertain; the intervals allow for that."
+        yield Note(
+            "few_rows", f"With as few as {plural(rows, 'row')} the prior is uncertain; the intervals allow for that."
+        )
 
 
-def _no_spread(prior: Prior, problem: Problem) -> Iterator[str]:
+def _no_spread(prior: Prior, problem: Problem) -> Iterator[Note]:
     model = prior.pooled
     learned = problem.cells.total >= FEWEST_ROWS and not prior.own and not model.mixing.diagnosis.fallback
     if learned and not model.fence and _spread_is_small(model.mixing, problem):
         beyond = " beyond the size trend" if _trend_is_clear(model.mixing) else ""
         beyond = beyond if model.effects is None else " beyond the fitted effects"
-        yield f"No real differences were found{beyond}: the rows show no spread that noise alone would not give."
+        yield Note(
+            "no_differences",
+            f"No real differences were found{beyond}: the rows show no spread that noise alone would not give.",
+        )
     mixings = [used.mixing for used in list(prior.own.values()) or [model]]
     if collapsed := sum(len(mixing) == 1 and not mixing.variance.any() for mixing in mixings):
         where = f" in {plural(collapsed, 'group')}" if prior.own else ""
-        yield f'The fitted spread collapsed to zero{where}, so intervals have no width. Family "auto" avoids that.'
+        yield Note(
+            "collapsed",
+            f'The fitted spread collapsed to zero{where}, so intervals have no width. Family "auto" avoids that.',
+        )
 
 
 def _spread_is_small(mixing: MixingDistribution, problem: Problem) -> bool:
@@ -153,20 +180,22 @@ def _trend_is_clear(mixing: MixingDistribution) -> bool:
     return bool(chance > _CLEAR_TREND and max(shift, *np.abs(weights @ mixing.spread_trend)) > _SLIGHT)
 
 
-def _trend_notes(prior: Prior) -> Iterator[str]:
+def _trend_notes(prior: Prior) -> Iterator[Note]:
     mixing = prior.pooled.mixing
-    diagnosis, offer = mixing.diagnosis, "If sizes were fixed before the results, size_trend=True takes it all."
+    diagnosis = mixing.diagnosis
+    offer = " If sizes were fixed before the results, ", _TRUST_TREND, " takes it all."
     if _trend_is_clear(mixing):
         partly = (
             f" That is {diagnosis.trend_share:.0%} of the trend in the table, since sizes that follow early results "
-            f"would show one too. {offer}"
+            "would show one too."
         )
-        yield _trend_note(prior) + partly * (diagnosis.trend_share < _MOST_OF_TREND)
+        yield Note("trend", _trend_note(prior), *((partly, *offer) if diagnosis.trend_share < _MOST_OF_TREND else ()))
     elif diagnosis.trend_chance > _CLEAR_TREND and diagnosis.trend_share < 0.5 and not diagnosis.fallback:
-        yield (
+        doubted = (
             "Results vary with size in a way that luck would explain if sizes followed early results, as when tests "
-            f"stop early or traffic goes to winners. That trend was left out of the prior. {offer}"
+            "stop early or traffic goes to winners. That trend was left out of the prior."
         )
+        yield Note("trend_left_out", doubted, *offer)
 
 
 def _trend_note(prior: Prior) -> str:

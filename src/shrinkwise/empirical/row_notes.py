@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from shrinkwise.common.arrays import Array
+from shrinkwise.common.notes import Note, Row
 from shrinkwise.common.wording import plural
 from shrinkwise.empirical.prior import Prior
 from shrinkwise.empirical.wild import is_wild
@@ -28,15 +29,17 @@ def condition_notes(prior: Prior, table: Table) -> list[RowNote]:
 
 def tally_notes(noted: list[RowNote]) -> list[str]:
     """One sentence for each kind of row note."""
-    return [f"{plural(mask.sum(), 'row')} with {note} (first: row {mask.argmax() + 1:,})." for mask, note in noted]
+    return [
+        Note("rows", f"{plural(mask.sum(), 'row')} with {note} (first: ", Row(int(mask.argmax())), ").")
+        for mask, note in noted
+    ]
 
 
 def _of_data(prior: Prior, observations: Measured) -> Iterator[RowNote]:
     if (empty := observations.likelihoods.precision == 0).any():
         no_value, no_size = (np.isnan(getattr(observations, name)) for name in observations.columns)
         no_data = empty & (observations.precision_at(observations.size) < 1e-199)
-        nothing = "infinite se" if observations.kind == "estimates" else f"no {observations.size_name}"
-        yield no_data, f"{nothing}: given the prior"
+        yield no_data, f"{observations.no_data}: given the prior"
         yield empty & ~no_data & no_value, f"missing {observations.columns[0]}: given the prior"
         yield empty & no_size & ~no_value, f"missing {observations.size_name}: given the prior"
     yield prior.pooled.is_exact(observations.likelihoods), "se of zero: kept as exact"

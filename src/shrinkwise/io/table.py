@@ -1,6 +1,5 @@
 """A table as it was saved, from which columns are drawn as numbers."""
 
-import re
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -9,6 +8,7 @@ import polars as pl
 from shrinkwise.common.cells import is_number, is_word
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.names import RESULT_PREFIX, earlier_results, find_name
+from shrinkwise.common.notes import Note, Row
 from shrinkwise.common.wording import plural
 from shrinkwise.io.layout import Grid
 from shrinkwise.io.left_out import excluded_rows, total_rows
@@ -85,15 +85,7 @@ class SavedTable:
 
     def renumbered(self, message: str) -> str:
         """A message that counts units, with its 'row 5' counted as the table does."""
-        if self.is_unit.all():
-            return message
-        rows = self.is_unit.arg_true()
-
-        def in_table(found: re.Match[str]) -> str:
-            unit = int(found[0].replace(",", "")) - 1
-            return f"{rows[unit] + 1:,}"
-
-        return re.sub(r"(?<=first: row )\d+(,\d{3})*", in_table, message)
+        return Note.of(message).changed(Row, lambda row: Row(self.is_unit.arg_true()[row.index]))
 
     def with_results(self, results: pl.DataFrame) -> pl.DataFrame:
         """Every row and column as it came in, beside `results`, which has one row for each unit."""

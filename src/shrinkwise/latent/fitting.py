@@ -183,18 +183,18 @@ class _State:
         return np.clip(step, -_LONGEST_STEP, _LONGEST_STEP), float(score @ step / 2)
 
     def _rescale(self, by: str | None, *, tempered: bool) -> bool:
-        """Give the levels of one factor spreads of their own, if their rows stray alike."""
+        """Give the levels of one factor spreads of their own, if their rows stray alike.
+
+        Early effects carry an outlier over to the other rows of its level, so the question is asked again later.
+        """
         working = self._working()
-        if self.unlike is None and not tempered:
-            terms = self.design.terms
-            places = [place for place, term in enumerate(terms) if term.name == by] or list(range(len(terms)))
-            place = most_unlike(
-                working, self.counts, {place: terms[place].codes for place in places}, self.variances[-1]
-            )
-            self.unlike = None if place is None else (place, np.zeros(0))
-        if self.unlike is None:
-            return False
-        place = self.unlike[0]
+        places = [place for place, term in enumerate(self.design.terms) if term.name == by]
+        places = [self.unlike[0]] if self.unlike else places or list(range(len(self.design.terms))) * (not tempered)
+        factors = {place: self.design.terms[place].codes for place in places}
+        if (place := most_unlike(working, self.counts, factors, self.variances[-1])) is None:
+            undone, self.unlike = self.unlike is not None, None
+            self.stretch, self.level_stretch = np.ones(1), np.ones(len(self.level_stretch))
+            return undone
         codes, part, count = self.design.terms[place].codes, self.design.slices[place], len(self.design.fixed)
         levels, effects = slice(part.start - count, part.stop - count), self.coefficients[part]
         between = self.variances[place] * self.level_stretch[levels]

@@ -9,6 +9,7 @@ from scipy import special
 
 from shrinkwise.common.arrays import Array, ArrayLike, columns, name_of, numbers, refuse
 from shrinkwise.common.errors import InputError
+from shrinkwise.common.wording import number
 from shrinkwise.distributions.components import NARROWEST, Components
 from shrinkwise.distributions.gammas import Gammas
 from shrinkwise.distributions.special import log_rising, log_rising_slopes
@@ -109,6 +110,10 @@ class Counts(Measured):
     kind = "counts"
     columns = ("events", "exposure")
     size_name = "exposure"
+    quantity = "rate"
+    no_data = "no exposure"
+    noise_model = "Each row's events are Poisson, given its exposure and its true rate."
+    can_be_cut = True
 
     events: Array
     exposure: Array
@@ -134,6 +139,9 @@ class Counts(Measured):
             events=events, exposure=exposure, per=float(per), likelihoods=PoissonLikelihoods.from_coordinates(*counted)
         )
         self._set(**checked_range(within, events, exposure, events_name))
+
+    def worth(self, size: float) -> str:
+        return f", worth an exposure of about {number(size, 2)}"
 
     @property
     def size(self) -> Array:

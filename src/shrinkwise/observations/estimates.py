@@ -1,5 +1,6 @@
 """Estimates with standard errors."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,14 @@ from scipy import special
 
 from shrinkwise.common.arrays import Array, ArrayLike, check_level, columns, name_of, numbers, refuse
 from shrinkwise.common.errors import InputError
+from shrinkwise.common.notes import Note
 from shrinkwise.observations.measured import Measured, Scale, zero_unless
 from shrinkwise.observations.normal_noise import EXACT, NormalLikelihoods, StudentLikelihoods
 from shrinkwise.observations.roles import or_described
 
 LARGEST = 1e100  # beyond this, squares overflow
+_THRESHOLDS = np.array([1.645, 1.96, 2.576, 3.291, 5.451])  # z at p = 0.1, 0.05, 0.01, 0.001 and 5e-8
+_FEWEST, _MOST = 10, 4000  # rows that are looked at
 
 
 class Estimates(Measured):
@@ -23,6 +27,9 @@ class Estimates(Measured):
     kind = "estimates"
     columns = ("value", "se")
     size_name = "se"
+    quantity = "value"
+    no_data = "infinite se"
+    noise_model = "Each value is the true value plus noise with the stated standard error."
 
     value: Array
     se: Array
@@ -116,6 +123,47 @@ class Estimates(Measured):
         value, low, high, level = self._limits.T
         return Estimates.from_limits(value, low, high, level=level[0], log=fitted.scale.log, df=self.df)
 
+    def size_follows_result(self) -> bool:
+        """Whether the standard errors were computed from the values, which would make any size trend an artefact."""
+        step = max(1, len(self) // _MOST)
+        value, se = _measured(self.value[::step], self.se[::step])
+        if len(value) < _FEWEST or np.ptp(np.log(se)) < 0.01:
+            return False
+        shuffled = np.random.default_rng(0).permutation(len(value))  # so that tied values come in no order of se
+        log_se = np.log(se[shuffled[np.argsort(value[shuffled], kind="stable")]])
+        unexplained = np.mean(np.diff(log_se) ** 2) / (2 * log_se.var())
+        if unexplained < min(0.01 + 1 / len(value), 0.08):
+            return True
+        # With unequal sizes, the binomial and Poisson formulas still give themselves away by whole trials or events.
+        with np.errstate(all="ignore"):
+            return not (se == np.rint(se)).all() and (_whole(value * (1 - value) / se**2) or _whole((value / se) ** 2))
+
+    def doubts(self) -> Iterator[Note]:
+        """Notes on a selected table, and on zeros that stand for missing cells."""
+        zeros = int(((self.value == 0) & (self.se == 0)).sum())
+        if zeros >= 3:
+            yield Note(
+                "zeros_for_missing",
+                f"{zeros:,} rows have value 0 and se 0. They look like missing cells; if so, give them as missing.",
+            )
+        value, se = _measured(self.value, self.se)
+        if len(z := np.abs(value) / se) < _FEWEST:
+            return
+        least = z.min()
+        at_threshold = ((least > _THRESHOLDS - 0.03) & (least < _THRESHOLDS + 0.03 + 3 / len(z))).any()
+        near, next_to = ((z < least + reach).sum() for reach in (0.4, 0.8))
+        if at_threshold and near >= max(4, 0.04 * len(z)) and near >= 0.35 * next_to:
+            yield (
+                Note(
+                    "selected",
+                    f"The table looks selected: every value is at least {least:.2f} standard errors from 0, "
+                    "many only just. Shrinking it cannot remove the winner's curse; fit all the rows, then select.",
+                )
+            )
+
+    def worth(self, size: float) -> str:
+        return ""
+
     @property
     def size(self) -> Array:
         return self.se
@@ -145,3 +193,13 @@ def _look_like_ratios(value: Array, low: Array, high: Array) -> bool:
         np.mean(np.abs(value - middle) / (high - low)) for middle in ((low + high) / 2, np.sqrt(low * high))
     )
     return bool(off_log < 0.5 * off_plain)
+
+
+def _measured(value: Array, se: Array) -> tuple[Array, Array]:
+    usable = np.isfinite(value) & np.isfinite(se) & (se > 0)
+    return (value, se) if usable.all() else (value[usable], se[usable])
+
+
+def _whole(implied: Array) -> bool:
+    whole = (implied > 0.5) & (implied < 1e9) & (np.abs(implied - np.rint(implied)) < 0.02)
+    return bool(whole.mean() > 0.8 and len(np.unique(np.rint(implied[whole]))) > 4)

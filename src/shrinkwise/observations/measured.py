@@ -2,6 +2,7 @@
 
 import inspect
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import FrozenInstanceError, dataclass
 from typing import Any, ClassVar, NamedTuple, Self
@@ -10,6 +11,7 @@ import numpy as np
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.errors import InputError
+from shrinkwise.common.notes import Note
 from shrinkwise.common.wording import plural
 from shrinkwise.distributions.betas import EDGE, Betas
 from shrinkwise.distributions.components import Components
@@ -66,6 +68,14 @@ class Measured(Observations, ABC):
     """The attributes that hold what was observed, and its size."""
     size_name: ClassVar[str]
     """What a row's size is called."""
+    quantity: ClassVar[str]
+    """What a true value is called."""
+    no_data: ClassVar[str]
+    """What a row that says nothing has, such as "no trials"."""
+    noise_model: ClassVar[str]
+    """The likelihood, in a sentence for reports."""
+    can_be_cut: ClassVar[bool] = False
+    """Whether the first column is a count by which rows may have been selected; such kinds have `within`."""
 
     likelihoods: Likelihoods
     """The rows as the likelihood sees them. Those that are missing or say nothing have precision 0."""
@@ -98,6 +108,18 @@ class Measured(Observations, ABC):
     def saved_options(self) -> dict[str, Any]:
         """What makes observations of no rows like these."""
         return self.options
+
+    def doubts(self) -> Iterator[Note]:
+        """Signs that the table is not what the likelihood takes it for."""
+        return iter(())
+
+    def size_follows_result(self) -> bool:
+        """Whether the sizes were visibly computed from the results."""
+        return False
+
+    def worth(self, size: float) -> str:
+        """The clause that says how much data a prior is worth."""
+        return f", worth about {plural(size, self.size_name.removesuffix('s'))}"
 
     def precision_at(self, size: Array) -> Array:
         """The precision of rows of these sizes."""

@@ -1,5 +1,6 @@
 """Successes out of trials: binomial noise, with beta components."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -8,6 +9,8 @@ import numpy as np
 from scipy import special
 
 from shrinkwise.common.arrays import Array, ArrayLike, columns, name_of, refuse
+from shrinkwise.common.errors import InputError
+from shrinkwise.common.notes import Note
 from shrinkwise.distributions.betas import EDGE, Betas
 from shrinkwise.distributions.components import Components
 from shrinkwise.distributions.special import log_rising, log_rising_slopes
@@ -116,6 +119,10 @@ class Proportions(Measured):
     kind = "proportions"
     columns = ("successes", "trials")
     size_name = "trials"
+    quantity = "proportion"
+    no_data = "no trials"
+    noise_model = "Each row's successes are binomial, given its trials and its true proportion."
+    can_be_cut = True
 
     successes: Array
     trials: Array
@@ -134,6 +141,16 @@ class Proportions(Measured):
         hits, size = zero_unless(np.isfinite(successes + trials), successes, trials)
         self._set(successes=successes, trials=trials, likelihoods=BinomialLikelihoods(rate(hits, size), size))
         self._set(**checked_range(within, successes, trials, successes_name))
+
+    def doubts(self) -> Iterator[Note]:
+        """A note on single trials. Rates given as successes would pass for very rare events, so they are refused."""
+        successes, trials = self.successes, self.trials
+        fractions = ((successes > 0) & (successes < 1)).sum()
+        if np.fmax.reduce(trials, initial=0) == 1:
+            found = "No row has more than one trial, so the table cannot show how much the rows differ. "
+            yield Note("single_trials", found, "Sum trials by unit.")
+        elif np.fmax.reduce(successes, initial=0) <= 1 and fractions > len(successes) / 2:
+            raise InputError("'successes' holds rates between 0 and 1, not counts. Multiply them by the trials.")
 
     @property
     def size(self) -> Array:

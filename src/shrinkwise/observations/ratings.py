@@ -27,6 +27,9 @@ class Ratings(Measured):
     kind = "ratings"
     columns = ("mean", "votes")
     size_name = "votes"
+    quantity = "rating"
+    no_data = "no votes"
+    noise_model = "A mean rating is the true rating plus normal noise, which falls with the square root of the votes."
 
     mean: Array
     votes: Array

@@ -6,27 +6,14 @@ import numpy as np
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.common.formats import number_format
+from shrinkwise.common.notes import Note
 from shrinkwise.common.order import even_shares, quantiles
 from shrinkwise.common.wording import chance, number, one_line, percent, plural
 from shrinkwise.empirical.auto.average import FEWEST_ROWS
-from shrinkwise.empirical.notes import MISFIT
 from shrinkwise.report.listing import LONGEST_LABEL, number_cells
 from shrinkwise.report.view import View, least
 
-NOISE = {
-    "ratings": "A mean rating is the true rating plus normal noise, which falls with the square root of the votes.",
-    "proportions": "Each row's successes are binomial, given its trials and its true proportion.",
-    "counts": "Each row's events are Poisson, given its exposure and its true rate.",
-    "estimates": "Each value is the true value plus noise with the stated standard error.",
-}
-CAVEATS = (
-    MISFIT,
-    "The table looks cut off",
-    "No real differences",
-    "The table looks selected",
-    "Too few rows",
-    "The fitted spread collapsed",
-)
+CAVEATS = ("misfit", "cut", "no_differences", "selected", "too_few_rows", "collapsed")
 CLEAR_LEAD = 0.9
 _LEVELS = even_shares(200)[:, None]
 _TYPICAL_ROWS = 300
@@ -42,7 +29,7 @@ def finding(view: View, notes: Sequence[str]) -> list[str]:
     """Any note that changes how all else should be read; the leader; and how much of the raw spread was noise."""
     if not view.has_data.any():
         return ["No row has data of its own, so each was given the prior."]
-    caveats = [note for note in notes if note.startswith(CAVEATS)]
+    caveats = [note for note in notes if Note.of(note).code in CAVEATS]
     return [" ".join(sentences) for sentences in (caveats, _on_the_leader(view), _on_the_table(view))]
 
 
@@ -70,7 +57,7 @@ def method(view: View) -> list[str]:
     )
     estimate = "geometric mean" if view.log else "mean"
     return [
-        f"Empirical Bayes. {NOISE[view.observations.kind]} The distribution of the true values, the prior, was learned "
+        f"Empirical Bayes. {view.observations.noise_model} The distribution of the true values, the prior, was learned "
         f"{how}. A shrunk value is the {estimate} of a row's posterior. Under the model, {percent(view.level)} of such "
         "intervals hold the true value. Shrinking allows for chance, and not for bias in how the data were gathered.",
         *f"Prior: {view.prior}".split("\n"),

@@ -14,7 +14,6 @@ from shrinkwise.io.results import rank_rows, shrunk_values
 from shrinkwise.observations.conditions import Table
 from shrinkwise.observations.measured import Measured
 
-QUANTITIES = {"ratings": "rating", "proportions": "proportion", "counts": "rate", "estimates": "value"}
 _DRAGGED = 0.25  # of the probability, between mean and median
 _SAMPLE = 20_000
 
@@ -40,7 +39,7 @@ class View:
 
     @property
     def quantity(self) -> str:
-        name = "ratio" if self.log else QUANTITIES[self.observations.kind]
+        name = "ratio" if self.log else self.observations.quantity
         per = getattr(self.observations, "per", 1)
         return name if per == 1 else f"{name} per {per:,.10g}"
 

@@ -1,0 +1,53 @@
+"""Notes as records, which the library and the command each put in their own terms."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+_Part = TypeVar("_Part")
+
+
+@dataclass(frozen=True)
+class Row:
+    """A position from 0, which is shown from 1."""
+
+    index: int
+
+    def __str__(self) -> str:
+        return f"row {self.index + 1:,}"
+
+
+@dataclass(frozen=True)
+class Advice:
+    """A setting that the user might give, as Python and as the command spell it."""
+
+    argument: str
+    option: str
+
+    def __str__(self) -> str:
+        return self.argument
+
+
+class Note(str):
+    """A `code` that names what was found, and the `parts` that say it. As text, it is that sentence."""
+
+    code: str
+    parts: tuple[str | Row | Advice, ...]
+
+    def __new__(cls, code: str, *parts: str | Row | Advice) -> Self:
+        note = super().__new__(cls, "".join(map(str, parts)))
+        note.code = code
+        note.parts = parts
+        return note
+
+    def __getnewargs__(self) -> Any:
+        return self.code, *self.parts
+
+    @classmethod
+    def of(cls, text: str) -> "Note":
+        """Plain text, such as a note from a saved prior, has no code."""
+        return text if isinstance(text, Note) else cls("", text)
+
+    def changed(self, kind: type[_Part], change: Callable[[_Part], str | Row]) -> "Note":
+        """The same note, with each part of that kind changed."""
+        return Note(self.code, *(change(part) if isinstance(part, kind) else part for part in self.parts))
