@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from shrinkwise.cli.drawing import Strip
+from shrinkwise.cli.leaders import Strip
 from shrinkwise.common.formats import number_format
 
 

@@ -7,7 +7,7 @@ from shrinkwise.distributions.mixture import Mixture
 from shrinkwise.distributions.mixture_block import MixtureBlock
 from shrinkwise.distributions.normals import LogNormals, Normals
 from shrinkwise.distributions.single_peak import balanced_centres
-from shrinkwise.losses.windows import Windows
+from shrinkwise.losses.standard import Windows
 
 UNITS = 600
 

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import shrinkwise as sw
-from shrinkwise.frequentist.resampled_means import resampled_means
+from shrinkwise.frequentist.fast_statistics import resampled_means
 
 SKEWED = np.random.default_rng(0).exponential(size=30)
 PAIRS = np.random.default_rng(1).multivariate_normal([5, 9], [[2, 1], [1, 3]], 40)

@@ -3,7 +3,7 @@ import pytest
 from scipy import signal, stats
 
 import shrinkwise as sw
-from shrinkwise.sampling.diagnostics import effective_size, split_rhat
+from shrinkwise.sampling.chains import effective_size, split_rhat
 
 
 def normal_pair(correlation):

@@ -5,9 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from shrinkwise.ab_tests.contrasts import Contrasts, Pairs
+from shrinkwise.ab_tests.contrasts import Contrasts, Pairs, Siblings
 from shrinkwise.ab_tests.lifts import Differences, Ratios, lift_columns
-from shrinkwise.ab_tests.siblings import Siblings
 from shrinkwise.ab_tests.totals import Leverage, Total, summed
 from shrinkwise.api.fit import Fit
 from shrinkwise.api.shrink import shrink

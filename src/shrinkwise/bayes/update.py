@@ -1,14 +1,17 @@
 """The posterior under a stated prior."""
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+from scipy import special
+
 from shrinkwise.bayes.conjugate import conjugate_update
-from shrinkwise.bayes.general_priors import as_kernel, read_prior
+from shrinkwise.bayes.general_priors import as_kernel, function_kernel, read_prior
 from shrinkwise.bayes.hypotheses import is_about_hypotheses, weigh_hypotheses
-from shrinkwise.bayes.likelihoods import likelihood_kernel
 from shrinkwise.bayes.objective import NAMES, improper_update, objective_prior
 from shrinkwise.bayes.scipy_priors import check_listing
-from shrinkwise.common.arrays import refuse
+from shrinkwise.common.arrays import Array, refuse
 from shrinkwise.common.errors import InputError
 from shrinkwise.common.wording import plural
 from shrinkwise.distributions.kernel import Kernel
@@ -16,8 +19,12 @@ from shrinkwise.distributions.mixture_posterior import MixturePosterior
 from shrinkwise.distributions.posterior import Posterior
 from shrinkwise.distributions.quadrature import QuadraturePosterior
 from shrinkwise.observations.likelihood import Likelihood
-from shrinkwise.observations.maxima import Maxima
+from shrinkwise.observations.maxima import Maxima, UniformLikelihoods
 from shrinkwise.observations.measured import Measured
+from shrinkwise.observations.normal_noise import StudentLikelihoods
+from shrinkwise.observations.row_likelihoods import Likelihoods
+
+_SCORES = np.array([-12, -4, -1.5, 0, 1.5, 4, 12])[:, None]  # standard errors from the raw estimate
 
 
 def update(observations: Measured | Maxima | Likelihood, prior: Any) -> Posterior:
@@ -79,3 +86,38 @@ def _by_quadrature(observations: Measured | Maxima | Likelihood, prior: Kernel) 
         "Are they on the same scale?",
     )
     return QuadraturePosterior(joint, isinstance(observations, Measured) and observations.scale.log).checked()
+
+
+def likelihood_kernel(observations: Measured | Maxima | Likelihood) -> Kernel:
+    if isinstance(observations, Likelihood):
+        support = observations.interval or (-np.inf, np.inf)
+        return function_kernel(observations.log_likelihood, "log_likelihood", support, observations.search)
+    if isinstance(observations, Maxima):
+        return _of_maxima(observations.likelihoods)
+    likelihoods, scale = observations.likelihoods, observations.scale
+
+    def log_likelihood(t: Array, units: Array) -> Array:
+        return _log_likelihood(likelihoods.take(units), t)
+
+    with np.errstate(all="ignore"):
+        centre, variance = likelihoods.linked()
+        marks = likelihoods.family.unlink(centre + _SCORES * np.sqrt(variance))
+        if scale.log:
+            return Kernel.of(lambda t, units: log_likelihood(np.log(t), units), 0, np.inf, np.exp(marks))
+    support = scale.bounds or likelihoods.family.support
+    return Kernel.of(log_likelihood, *support, marks)
+
+
+def _log_likelihood(likelihoods: Likelihoods, t: Array) -> Array:
+    """The marginal under a point mass at t, except that Student's t need not be approximated here."""
+    if isinstance(likelihoods, StudentLikelihoods):
+        df = np.minimum(likelihoods.df, 1e300)
+        return -(df + 1) / 2 * np.log1p((likelihoods.raw - t) ** 2 * likelihoods.precision / df)
+    return likelihoods.log_marginal(replace(likelihoods.family, centre=t, dispersion=np.zeros(())))
+
+
+def _of_maxima(likelihoods: UniformLikelihoods) -> Kernel:
+    largest, n = likelihoods.raw, likelihoods.precision
+    marks = largest * (1 + np.array([[0.1], [1], [10]]) / np.maximum(n, 1))
+    scale = np.where(n > 0, largest, 1)
+    return Kernel.of(lambda t, units: -special.xlogy(n[units], t / scale[units]), largest, np.inf, marks)

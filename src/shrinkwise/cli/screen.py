@@ -1,5 +1,6 @@
-"""What a table command shows once it has its results."""
+"""What a table command shows once it has its results: the screen, and any report."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -7,8 +8,9 @@ import polars as pl
 from shrinkwise.api.fit import Fit
 from shrinkwise.cli.decided import Decided
 from shrinkwise.cli.fitting import joined_labels
+from shrinkwise.cli.invocation import command_line
 from shrinkwise.cli.leaders import Leaders
-from shrinkwise.cli.terminal import console, plain
+from shrinkwise.cli.terminal import console, plain, progress
 from shrinkwise.common.wording import plural
 
 if TYPE_CHECKING:
@@ -51,3 +53,18 @@ def _prior_votes(fit: Fit) -> float | None:
     """The weight in the score that orders ratings."""
     stated, score = getattr(fit.observations, "prior_votes", None), fit.prior.pooled.score
     return score.votes if stated is None and score is not None else stated
+
+
+def write_report(path: Path, job: "Job", units: "Units", fit: Fit, notes: list[str]) -> None:
+    labels = unit_labels(job, units)
+    with progress("Writing the report"):
+        fit.report(
+            path,
+            labels=f"{labels.name} " + labels.cast(str) if labels.dtype.is_integer() else labels,
+            title=job.source.name,
+            level=job.level,
+            lower_is_better=job.lower_is_better,
+            size_name=name_of_size(units),
+            command=command_line(),
+            notes=list(dict.fromkeys(notes)),
+        )

@@ -79,7 +79,7 @@ def _finish(
     notes = [*units.columns.notes, *units.notes, *units.table.notes, *map(units.table.renumbered, fit.notes)]
     notes = as_options([*notes, *decided.notes])
     if job.report:  # first, since a pipe may be closed early
-        from shrinkwise.cli.reporting import write_report
+        from shrinkwise.cli.screen import write_report
 
         write_report(job.report, job, units, fit, notes)
     if writes_to_pipe(job.output):

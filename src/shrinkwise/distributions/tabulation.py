@@ -8,13 +8,12 @@ import numpy as np
 from shrinkwise.common.arrays import Array
 from shrinkwise.distributions.change_of_variable import ChangeOfVariable, stretch
 from shrinkwise.distributions.curve import Curve
-from shrinkwise.distributions.density import Density
+from shrinkwise.distributions.density import Density, Tail
 from shrinkwise.distributions.kernel import Kernel
 from shrinkwise.distributions.mixture import normalised
 from shrinkwise.distributions.modes import Modes, NoPosteriorError, find_modes
 from shrinkwise.distributions.pieces import Pieces, refine
 from shrinkwise.distributions.tabulated import Atoms, Tabulated
-from shrinkwise.distributions.tails import Tail
 
 EndMass = Callable[[Array, int], Array]
 """(t, side) -> the kernel's mass between t and its lower (0) or upper (1) end, where that has a closed form."""

@@ -140,7 +140,7 @@ class Problem:
             hyperdraws=np.full(hyperdraws, count),
         )
 
-    def climb(self, objective: Objective, layout: Layout, start: Array, tolerance: float) -> Maximum:
+    def find_mode(self, objective: Objective, layout: Layout, start: Array, tolerance: float) -> Maximum:
         """`maximise`, with steps short enough for logs and logits."""
         reach = np.inf if is_unbounded(self.cells.likelihoods) else 2 / self.frame.unit
         with np.errstate(all="ignore"):  # a step that overflows is refused

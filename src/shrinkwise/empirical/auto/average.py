@@ -57,7 +57,7 @@ class Average:
                 vectors, weights = draws.thinned(pairs, np.argsort(spread, kind="stable"))
                 parts.append(_hyperdraws(problem, candidate, vectors, weights * chance))
             elif chance >= least:
-                parts.append(_hyperdraws(problem, candidate, candidate.peak.point[None], np.array([chance])))
+                parts.append(_hyperdraws(problem, candidate, candidate.mode.point[None], np.array([chance])))
         joined = MixingDistribution.join(parts)
         return replace(joined, weights=joined.weights / joined.weights.sum())
 

@@ -48,7 +48,7 @@ def draw(problem: Problem, candidate: Candidate, pairs: int) -> Draws:
     """Each round fits its proposal to the draws so far. All the draws are weighted against all the proposals."""
     size = len(candidate.layout)
     mirror = np.stack([np.ones(size), candidate.layout.each(-1, 1, -1, 1, 1)])
-    proposals = [_Proposal(candidate.peak.point, 1.2 * candidate.covariance)]
+    proposals = [_Proposal(candidate.mode.point, 1.2 * candidate.covariance)]
     vectors, log_posterior = np.zeros((0, size)), np.zeros(0)
     for points in _points(size, pairs):
         fresh = proposals[-1].place((points[:, None] * mirror).reshape(-1, size))
@@ -57,7 +57,7 @@ def draw(problem: Problem, candidate: Candidate, pairs: int) -> Draws:
         log_proposal = normalised(np.array([proposal.log_density(vectors) for proposal in proposals]))[1]
         log_weights = log_posterior - log_proposal - log(2 * pairs)
         if not np.isfinite(log_weights).any():
-            return Draws(np.tile(candidate.peak.point, (1, 2, 1)), np.full((1, 2), 0.5), candidate.log_evidence)
+            return Draws(np.tile(candidate.mode.point, (1, 2, 1)), np.full((1, 2), 0.5), candidate.log_evidence)
         # Capping the largest weights trades a little bias for much less noise.
         weights, log_total = normalised(
             np.minimum(log_weights, special.logsumexp(log_weights) - 0.5 * log(len(vectors)))

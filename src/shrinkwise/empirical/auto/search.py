@@ -28,7 +28,7 @@ class Candidate:
     """A number of components and a kind of trend, at the peak of their posterior."""
 
     hyperprior: Hyperprior
-    peak: Maximum
+    mode: Maximum
 
     @property
     def layout(self) -> Layout:
@@ -36,17 +36,17 @@ class Candidate:
 
     @property
     def parameters(self) -> Parameters:
-        return self.layout.unpack(self.peak.point)
+        return self.layout.unpack(self.mode.point)
 
     def prior(self, problem: Problem) -> MixingDistribution:
         """The mixture at the peak, with any outlier component."""
-        peak = problem.mixing(self.layout.unpack(self.peak.point[None]), np.ones(1))
+        peak = problem.mixing(self.layout.unpack(self.mode.point[None]), np.ones(1))
         return peak if problem.outlier_component is None else MixingDistribution.join([peak, problem.outlier_component])
 
     @cached_property
     def covariance(self) -> Array:
         """Laplace's approximation. A peak on a flat ridge is held to a plausible width."""
-        scale, curvatures, axes = principal_curvatures(self.peak.hessian)
+        scale, curvatures, axes = principal_curvatures(self.mode.hessian)
         width = self.layout.each(2, 1, 0, 4, 3)
         width[self.layout.slices[2]] = 4 + np.abs(self.parameters.location)
         return np.linalg.inv((axes * curvatures) @ axes.T + np.diag((scale / width) ** 2)) * scale * scale[:, None]
@@ -60,8 +60,8 @@ class Candidate:
         traits = np.array(self.layout.unpack(np.eye(len(self.layout)))[2:]).mT  # picks each one from a vector
         gaps = traits[:, :, None] - traits[:, None]
         variances = np.maximum(((gaps @ self.covariance) * gaps).sum(axis=-1), 1e-300)
-        mistaken = special.ndtr(-np.sqrt(((gaps @ self.peak.point) ** 2 / variances).sum(axis=0)))
-        return float(self.peak.value + volume - np.log(np.tril(mistaken / (1 - mistaken)).sum(axis=1)).sum())
+        mistaken = special.ndtr(-np.sqrt(((gaps @ self.mode.point) ** 2 / variances).sum(axis=0)))
+        return float(self.mode.value + volume - np.log(np.tril(mistaken / (1 - mistaken)).sum(axis=1)).sum())
 
 
 def search_shapes(problem: Problem, beliefs: Beliefs, components: int = MOST_COMPONENTS) -> list[Candidate]:
@@ -136,7 +136,7 @@ def _fit(problem: Problem, beliefs: Beliefs, trend: Trend, start: Parameters) ->
         data, belief = problem.evaluate(layout, vector), hyperprior.evaluate(vector)
         return data[0] + belief[0], data[1] + belief[1], data[2] + belief[2]
 
-    return Candidate(hyperprior, problem.climb(log_posterior, layout, layout.pack(start), _TOLERANCE))
+    return Candidate(hyperprior, problem.find_mode(log_posterior, layout, layout.pack(start), _TOLERANCE))
 
 
 def _additions(problem: Problem, parent: Candidate, tries: int) -> list[Parameters]:
