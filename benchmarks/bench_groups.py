@@ -92,8 +92,8 @@ def peer_results(case):
     for name, (run_peer, script, method) in peers.items():
         try:
             printed = run_peer(script, columns, case.kind, method, cpu_limit=PEER_LIMIT + PEER_START)
-        except TimeoutError:
-            yield f"{name}, stopped unfinished", PEER_LIMIT, None
+        except harness.PeerStoppedError as stopped:
+            yield f"{name}, stopped unfinished", stopped.seconds - PEER_START, None
             continue
         values = np.array(printed["values"])
         if "residual_variance" in printed:

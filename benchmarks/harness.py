@@ -6,6 +6,7 @@ A benchmark is a file `bench_AREA.py` with a generator `run()` of `Result`s, whi
 import os
 import resource
 import shlex
+import signal
 import subprocess
 import sys
 import tempfile
@@ -36,6 +37,13 @@ class Result:
         return "| " + " | ".join([*cells, self.accuracy]) + " |"
 
 
+@dataclass
+class PeerStoppedError(Exception):
+    """A peer reached its limit unfinished, after so many CPU seconds."""
+
+    seconds: float
+
+
 def _ratio(ratio):
     shown = max(ratio, 1 / ratio)
     return f"{shown:,.{0 if shown >= 20 else 1}f}x {'faster' if ratio >= 1 else 'the time'}"
@@ -59,7 +67,7 @@ def run_r(script, columns, *arguments, cpu_limit=None):
     """Run peers/SCRIPT on a CSV of `columns`, and return the numbers that it prints as lines of `name value...`.
 
     The script gets the file and then `arguments`. The environment variable RSCRIPT says how to start R.
-    After `cpu_limit` seconds of CPU time it is stopped, with a TimeoutError.
+    After `cpu_limit` seconds of CPU time it is stopped, with a `PeerStoppedError`.
     """
     return _run_peer(shlex.split(os.environ.get("RSCRIPT", "Rscript")), script, columns, arguments, cpu_limit)
 
@@ -82,8 +90,10 @@ def _run_peer(interpreter, script, columns, arguments, cpu_limit):
         try:
             output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
         except subprocess.CalledProcessError as error:
-            if cpu_limit and used() - before > cpu_limit - 1:
-                raise TimeoutError(f"{script} used its {cpu_limit} s") from error
+            # The limit is enforced by a coarser clock, which on a busy machine is out by seconds.
+            killed, taken = error.returncode in (-signal.SIGKILL, 128 + signal.SIGKILL), used() - before
+            if cpu_limit and killed and taken > cpu_limit / 2:
+                raise PeerStoppedError(taken) from error
             raise
     lines = [line.split() for line in output.splitlines() if line.strip()]
     return {name: float(values[0]) if len(values) == 1 else list(map(float, values)) for name, *values in lines}
