@@ -8,11 +8,12 @@ from functools import cache
 import numpy as np
 import polars as pl
 import pytest
-from made_up import KINDS, conditions, made_up, observed, with_odd_rows
+from made_up import KINDS, TEAMS, conditions, made_up, observed, with_odd_rows
 
 import shrinkwise as sw
+from shrinkwise.sql.algebra import MOST_CASES
 
-TYPES = {pl.Int64: "INTEGER", pl.Float64: "DOUBLE PRECISION", pl.String: "TEXT", pl.Boolean: "BOOLEAN"}
+TYPES = {pl.Int64: "BIGINT", pl.Float64: "DOUBLE PRECISION", pl.String: "TEXT", pl.Boolean: "BOOLEAN"}
 
 
 class Database:
@@ -211,3 +212,91 @@ def test_bad_options(options, message):
 def test_ratios_under_a_vague_prior_do_not_overflow():
     ratios = sw.Estimates.from_limits([2, 0.5, 9], [0.1, 0.01, 1], [40, 25, 81], log=True)
     assert np.isfinite(sw.shrink(ratios, covariates=[1, 2, 4]).to_sql(low="low", high="high").largest_error)
+
+
+def chain_of_stores(stores, rows, seed=0):
+    """Stores within regions, crossed with products. Stores differ in spread, and some labels are missing."""
+    rng = np.random.default_rng(seed)
+    store, product, tries = rng.permutation(rows) % stores, rng.integers(300, size=rows), rng.integers(5, 200, rows)
+    truth = 0.5 * np.sin(store % 7) + 0.4 * np.sin(store * 1.7) + 0.3 * np.cos(product) + 0.2 * np.sin(product % 3)
+    truth += rng.normal(size=rows) * np.where(store % 2, 0.1, 0.5)
+    return pl.DataFrame(
+        {
+            "hits": rng.binomial(tries, 1 / (1 + np.exp(1 - truth))),
+            "tries": tries,
+            "region": [None if each % 7 == 0 else f"r{each % 7}" for each in store],
+            "key": [None if each == 5 else f"{TEAMS[each % 4]} é{each}" for each in store],
+            "value": [None if each == 5 else 2**40 + int(each) for each in product],
+            "aisle": [None if each % 50 == 0 else float(each % 50) for each in product],
+        }
+    ).cast({"value": pl.Int64})
+
+
+def with_unseen_labels(frame):
+    unseen = frame.head(4).with_columns(
+        region=pl.Series(["new", "r1", None, "r2"]),
+        key=pl.Series(["new", "", None, "NORTH é0"]),
+        value=pl.Series([-1, None, 2**40 + 300, 7]),
+        aisle=pl.Series([0.5, None, 99.0, 1.0]),
+    )
+    return pl.concat([frame, unseen])
+
+
+@cache
+def fitted_to_stores(stores, rows, family, **options):
+    options = {name: list(given) if name == "groups" else given for name, given in options.items()}
+    return sw.shrink(sw.Proportions("hits", "tries"), family, data=chain_of_stores(stores, rows), **options)
+
+
+@pytest.mark.parametrize("family", ["conjugate", "auto"])
+def test_nested_crossed_and_combined_groups(database, family):
+    """The columns `key` and `value` are named as those of the databases' own JSON functions are."""
+    fit = fitted_to_stores(400, 6000, family, groups=("region", "key", "value", ("region", "aisle")))
+    assert [len(factor.levels) > MOST_CASES for factor in fit.prior.pooled.effects.factors].count(True) == 3
+    new = with_unseen_labels(chain_of_stores(420, 420, seed=1))
+    database.check(fit, new, fit.predict(sw.Proportions("hits", "tries"), data=new).mean())
+
+
+@pytest.mark.parametrize("options", [{"by": "key"}, {"groups": ("region", "key")}], ids=["by", "groups"])
+def test_a_hundred_thousand_small_groups(database, options):
+    fit = fitted_to_stores(100_000, 200_000, "auto", **options)
+    assert len(fit.prior.pooled.effects.factors[-1].levels) == 100_000
+    new = with_unseen_labels(chain_of_stores(101_000, 101_000, seed=1).head(200))
+    database.check(fit, new, fit.predict(sw.Proportions("hits", "tries"), data=new).mean())
+
+
+@pytest.mark.parametrize(
+    ("fitted_as", "stored_as"),
+    [
+        (lambda at: at, lambda at: at),
+        (lambda at: at, lambda at: at.cast(pl.Float64)),
+        (lambda at: at * 100.0, lambda at: at * 100),
+        (lambda at: at / 7e6, lambda at: at / 7e6),
+        (lambda at: at.cast(pl.String), lambda at: at),
+        (lambda at: at.cast(pl.String), lambda at: at.cast(pl.Float64)),
+    ],
+)
+def test_many_labels_that_are_numbers(database, fitted_as, stored_as):
+    rng, at = (
+        np.random.default_rng(0),
+        pl.int_range(-150, 150, eager=True).extend_constant(None, 1).gather(np.arange(903) % 301),
+    )
+    frame = pl.DataFrame({"value": rng.normal(size=301)[np.arange(903) % 301] + rng.normal(size=903), "se": 0.5})
+    fit = sw.shrink(observed("estimates", frame), "conjugate", groups={"shop": fitted_as(at)})
+    expected = fit.predict(observed("estimates", frame), groups={"shop": fitted_as(at)}).mean()
+    database.check(fit, frame.with_columns(shop=stored_as(at)).head(301), expected[:301])
+
+
+def test_the_score_of_many_groups(database):
+    frame = made_up("ratings", 1500).with_columns(team=pl.int_range(1500) % 300)
+    fit = sw.shrink(sw.Ratings("mean", "votes"), data=frame, by="team")
+    new = frame.head(40).with_columns(pl.col("team") * 10)
+    sql = database.check(fit, new, fit.apply(sw.Ratings("mean", "votes"), data=new).score, score=True)
+    assert sql.count('"299"') == 1
+
+
+@pytest.mark.parametrize(("limit", "message"), [("MOST_LEVELS", "400 levels"), ("MOST_COMPONENTS", "1 components")])
+def test_too_large_a_prior_is_refused(monkeypatch, limit, message):
+    monkeypatch.setattr(f"shrinkwise.sql.statement.{limit}", 0)
+    with pytest.raises(sw.InputError, match=f"{message}.*; the limit for SQL is 0"):
+        fitted_to_stores(400, 1200, "conjugate", groups=("key",)).to_sql()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 _ATOM, _PRODUCT, _SUM, _COMPARISON, _AND, _OR = range(6)  # how loosely each kind of formula binds
+MOST_CASES = 200  # labels that a row is compared with one by one; more are looked up by key
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,13 @@ class Verbatim:
     """SQL that is already written."""
 
     text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """A number for each of many labels, which are all text or all numbers."""
+
+    values: Mapping[Any, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,15 +176,26 @@ def when(condition: Condition, then: Any, otherwise: Any) -> Any:
     return _case("CASE WHEN {} THEN {} ELSE {} END", (condition, then, otherwise), [then, otherwise])
 
 
-def lookup(key: Formula, values: Mapping[Hashable, Term], otherwise: Term) -> Term:
+def text_of(column: Formula) -> Formula:
+    """A label as text, with no decimals on a whole number."""
+    return Formula("$text_of", (column,))
+
+
+def lookup(key: Formula, values: Mapping[Hashable, Term], otherwise: Any) -> Term:
     """The value for a row's label. Numbers and truth values are compared as they are, and all else as text."""
-    listed = {label: value for label, value in values.items() if label is not None and value != otherwise}
-    found = otherwise
-    if listed:
-        as_text = any(isinstance(label, str) for label in listed)
-        pairs = [part for label, value in listed.items() for part in (Label(str(label) if as_text else label), value)]
-        template = f"CASE {'CAST({} AS TEXT)' if as_text else '{}'}{' WHEN {} THEN {}' * len(listed)} ELSE {{}} END"
-        found = _case(template, (key, *pairs, otherwise), [*listed.values(), otherwise])
+    listed: dict[Any, Any] = {label: each for label, each in values.items() if label is not None and each != otherwise}
+    compared, found = key, otherwise
+    if as_text := any(isinstance(label, str) for label in listed):
+        compared, listed = text_of(key), {str(label): value for label, value in listed.items()}
+    if len(listed) > MOST_CASES and not any(isinstance(value, Formula) for value in listed.values()):
+        whole = not as_text and all(float(label).is_integer() for label in listed)
+        word = "$by_text" if as_text else "$by_integer" if whole else "$by_number"
+        found = Formula(word, (Pairs(listed), compared), name="found")
+        found = found if otherwise is None else coalesce(found, otherwise)
+    elif listed:
+        pairs = [part for label, value in listed.items() for part in (Label(label), value)]
+        template = f"CASE {{}}{' WHEN {} THEN {}' * len(listed)} ELSE {{}} END"
+        found = _case(template, (compared, *pairs, otherwise), [*listed.values(), otherwise])
     return when(is_null(key), values[None], found) if None in values else found
 
 

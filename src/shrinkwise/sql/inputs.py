@@ -14,7 +14,7 @@ from shrinkwise.common.labels import GROUP_JOINER
 from shrinkwise.empirical.prior import Prior
 from shrinkwise.observations.conditions import COMBINATION
 from shrinkwise.observations.measured import Measured
-from shrinkwise.sql.algebra import Column, Formula, Label, Term, ln, named, number, when
+from shrinkwise.sql.algebra import Column, Formula, Label, Term, ln, named, number, text_of, when
 
 _FURTHER = {"estimates": ("df", "low", "high", "level"), "ratings": ("stars", "prior_votes")}
 
@@ -117,5 +117,5 @@ def _group(by: str | Sequence[str]) -> Formula:
     names = [by] if isinstance(by, str) else list(by)
     if len(names) == 1:
         return label(names[0])
-    parts = [part for name in names for part in (Label(GROUP_JOINER), Column(name))][1:]
-    return Formula("(" + " || {} || ".join(["COALESCE(CAST({} AS TEXT), '')"] * len(names)) + ")", tuple(parts))
+    parts = [part for name in names for part in (Label(GROUP_JOINER), text_of(label(name)))][1:]
+    return Formula("(" + " || {} || ".join(["COALESCE({}, '')"] * len(names)) + ")", tuple(parts))

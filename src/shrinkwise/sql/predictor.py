@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from shrinkwise.common.arrays import Array
 from shrinkwise.empirical.model import Model
 from shrinkwise.latent.effects import FARTHEST, Effects, Factor
 from shrinkwise.latent.sizes import MARGIN
@@ -96,14 +97,16 @@ class LinearPredictor:
     def _effect(self, name: str, part: Callable[[Effects], Term]) -> Term:
         return self.pick(name, lambda model: 0.0 if model.effects is None else part(model.effects))
 
-    def _levels(self, effects: Effects, values: Callable[[Factor], Sequence[float]]) -> Term:
-        """The sum over factors of a value for the row's level. The last value is for unseen levels."""
-        total: Term = 0.0
-        for factor in effects.factors:
-            key, each = self.inputs.label(factor.name, effects.by), values(factor)
-            found = each[-1] if key is None else lookup(key, dict(zip(factor.levels, each, strict=False)), each[-1])
-            total = total + named("level", found)
-        return total
+    def _found(self, effects: Effects, factor: Factor, values: Array, otherwise: float | None) -> Term:
+        """The value for the row's level of a factor."""
+        key = self.inputs.label(factor.name, effects.by)
+        listed = dict(zip(factor.levels, values.tolist(), strict=False))
+        assert key is not None
+        return named("level", lookup(key, listed, otherwise))
+
+    def _levels(self, effects: Effects, values: Callable[[Factor], Array]) -> Term:
+        """The sum over factors of a value for the row's level, which is 0 for an unseen one."""
+        return sum((self._found(effects, factor, values(factor), 0.0) for factor in effects.factors), 0.0)
 
     def _numbers(self, effects: Effects) -> list[Formula]:
         return [number(self.inputs.covariates[name]) for name in effects.slopes.names]
@@ -120,7 +123,7 @@ class LinearPredictor:
 
     def _offset(self, effects: Effects) -> Term:
         slopes = zip(self._centred(effects), effects.slopes.coefficients, strict=True)
-        offset = sum((x * slope for x, slope in slopes), self._levels(effects, lambda factor: list(factor.effects)))
+        offset = sum((x * slope for x, slope in slopes), self._levels(effects, lambda factor: factor.effects))
         return offset if isinstance(self.noise, Normal) else clip(offset, -FARTHEST, FARTHEST)
 
     def _offset_variance(self, effects: Effects) -> Term:
@@ -130,8 +133,10 @@ class LinearPredictor:
         slopes, design = effects.slopes, [1.0, *self._centred(effects)]
         rows = (sum((x * c for x, c in zip(design, row, strict=True)), 0.0) for row in slopes.covariance)
         known = sum((x * row for x, row in zip(design, rows, strict=True)), 0.0)
-        known = known + self._levels(effects, lambda factor: [*factor.variances[:-1], 0.0])
-        unknown = self._levels(effects, lambda factor: [0.0] * len(factor.levels) + [factor.variances[-1]])
+        unknown: Term = 0.0
+        for factor in effects.factors:
+            added = self._found(effects, factor, factor.variances, None)
+            known, unknown = known + coalesce(added, 0.0), unknown + when(is_null(added), factor.variances[-1], 0.0)
         far = zip(self._beyond(effects), slopes.coefficients**2 + slopes.covariance.diagonal()[1:], strict=True)
         unknown = sum((x * x * variance for x, variance in far), unknown)
         lost = zip(self._numbers(effects), (slopes.coefficients * slopes.sds) ** 2, strict=True)
@@ -140,4 +145,4 @@ class LinearPredictor:
 
     @cached_property
     def _log_scale(self) -> Term:
-        return self._effect("log_scale", lambda effects: self._levels(effects, lambda factor: list(factor.log_scales)))
+        return self._effect("log_scale", lambda effects: self._levels(effects, lambda factor: factor.log_scales))

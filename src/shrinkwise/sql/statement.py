@@ -5,14 +5,15 @@ from typing import Any
 
 from shrinkwise.common.errors import InputError
 from shrinkwise.distributions.mixture_posterior import MixturePosterior
-from shrinkwise.empirical.model import Model
 from shrinkwise.empirical.prior import Prior
 from shrinkwise.sql import formulas
 from shrinkwise.sql.dialects import dialect_named
 from shrinkwise.sql.inputs import Inputs
+from shrinkwise.sql.subquery import written
 from shrinkwise.sql.trial import run_trial
 
-MOST_ENTRIES = 20_000  # components and labels, each of which a database looks at for each row
+MOST_COMPONENTS = 20_000  # a database looks at each for each row
+MOST_LEVELS = 500_000  # each adds about 80 bytes to the statement
 MOST_NUMERIC_COVARIATES = 30
 
 
@@ -53,22 +54,18 @@ def statement(
         error, checked = trial.largest_error, trial.checked
     relative = "relative " if prior.schema.scale.log else ""
     claim = "Exact, apart from rounding." if exact else f"Largest {relative}error {error:g} for {checked}."
-    sql = Statement(f"(/* {claim} */\n{spelling.text(term)})")
+    sql = Statement(f"(/* {claim} */\n{written(term, spelling)})")
     sql.exact, sql.largest_error, sql.checked, sql.claim = exact, error, checked, claim
     return sql
 
 
 def _check_size(prior: Prior) -> None:
     advice = "Work out the results with shrinkwise and load them into the database."
-    entries = sum(map(_entries, (prior.pooled, *prior.own.values())))
-    if entries > MOST_ENTRIES:
-        raise InputError(
-            f"The prior has {entries:,} components, groups and levels; the limit for SQL is {MOST_ENTRIES:,}. {advice}"
-        )
+    models = (prior.pooled, *prior.own.values())
+    components = sum(len(model.mixing) for model in models)
+    levels = sum(len(factor.levels) for model in models if model.effects for factor in model.effects.factors)
+    for count, most, what in ((components, MOST_COMPONENTS, "components"), (levels, MOST_LEVELS, "levels of groups")):
+        if count > most:
+            raise InputError(f"The prior has {count:,} {what}; the limit for SQL is {most:,}. {advice}")
     if prior.pooled.effects and len(prior.pooled.effects.slopes.names) > MOST_NUMERIC_COVARIATES:
         raise InputError(f"SQL is written for at most {MOST_NUMERIC_COVARIATES} numeric covariates. {advice}")
-
-
-def _entries(model: Model) -> int:
-    factors = [] if model.effects is None else model.effects.factors
-    return len(model.mixing) + sum(len(factor.levels) for factor in factors)

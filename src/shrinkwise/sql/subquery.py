@@ -1,4 +1,4 @@
-"""A posterior mean under a mixture, as a scalar subquery: Bayes' rule over a list of components."""
+"""Scalar subqueries: Bayes' rule over a list of components, and formulas that look up many labels."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,11 +7,29 @@ from typing import Any
 import numpy as np
 
 from shrinkwise.common.arrays import Array
-from shrinkwise.sql.algebra import Formula, Term, Verbatim
+from shrinkwise.sql.algebra import Formula, Pairs, Term, Verbatim
 from shrinkwise.sql.dialects import Dialect
 
 PREFIX = "sw_"  # keeps the subquery's own names from hiding the user's
 _NEGLIGIBLE = -100  # a log weight beside the largest; PostgreSQL raises an error on underflow
+
+
+def written(term: Term, dialect: Dialect) -> str:
+    """SQL for a formula. A look-up by key is long, so it is written once, however often the formula uses it."""
+    lookups: dict[str, str] = {}
+    names, seen, waiting = {}, set(), [term]
+    while waiting:
+        if isinstance(part := waiting.pop(), Formula) and part not in seen:
+            seen.add(part)
+            if part.parts and isinstance(part.parts[0], Pairs):
+                names[part] = lookups.setdefault(dialect.text(part), f"{PREFIX}lookup_{len(lookups)}")
+            else:
+                waiting += part.parts
+    if not lookups:
+        return dialect.text(term)
+    found = ",\n  ".join(f"{text} AS {name}" for text, name in lookups.items())
+    table = f"{PREFIX}lookups"
+    return f"(WITH {table} AS (SELECT\n  {found}{dialect.fence})\nSELECT {dialect.text(term, names)} FROM {table})"
 
 
 class Listing:

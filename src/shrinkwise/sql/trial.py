@@ -20,6 +20,7 @@ from shrinkwise.observations.normal_noise import PARTS
 from shrinkwise.sql import algebra, formulas
 from shrinkwise.sql.dialects import DIALECTS
 from shrinkwise.sql.inputs import Inputs, label
+from shrinkwise.sql.subquery import written
 
 SIZE_REACH = 100  # in precision, beyond the fitted sizes at either end
 VALUE_REACH = 10  # in sds of the prior and the noise together
@@ -124,4 +125,5 @@ def _evaluated(term: algebra.Term, columns: dict[str, Any]) -> Array:
         database.execute(f"CREATE TABLE trial ({', '.join(f'`{name}`' for name in columns)})")
         rows = zip(*columns.values(), strict=True)
         database.executemany(f"INSERT INTO trial VALUES ({', '.join('?' * len(columns))})", rows)
-        return np.array(database.execute(f"SELECT {DIALECTS['sqlite'].text(term)} FROM trial").fetchall(), float)[:, 0]
+        sql = written(term, DIALECTS["sqlite"])
+        return np.array(database.execute(f"SELECT {sql} FROM trial").fetchall(), float)[:, 0]
