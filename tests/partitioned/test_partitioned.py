@@ -14,6 +14,9 @@ import shrinkwise as sw
 
 dd = pytest.importorskip("dask.dataframe")
 
+from shrinkwise.partitioned.sampling import WEIGHT, draw_sample  # noqa: E402
+from shrinkwise.partitioned.units import Units  # noqa: E402
+
 
 @pytest.fixture
 def folder(tmp_path):
@@ -217,3 +220,76 @@ def test_the_death_of_a_worker_changes_nothing(folder, tmp_path):
     assert (tmp_path / "died").exists()
     assert sorted(os.listdir(tmp_path / "troubled")) == sorted(os.listdir(tmp_path / "calm"))  # noqa: PTH208
     assert pl.read_parquet(tmp_path / "troubled").equals(pl.read_parquet(tmp_path / "calm"))
+
+
+def chain_of_stores(stores, rows, products=40):
+    """Stores of uneven size within regions, crossed with products. One store has no label."""
+    rng = np.random.default_rng(0)
+    store = rng.permutation(np.append(np.arange(stores), (rng.random(rows - stores) ** 1.3 * stores).astype(int)))
+    product, price, tries = rng.integers(products, size=rows), rng.normal(size=rows), rng.integers(5, 100, rows)
+    truth = rng.normal(0, 0.3, 20)[store % 20] + rng.normal(0, 0.4, stores)[store] + rng.normal(0, 0.3, rows)
+    truth += rng.normal(0, 0.5, products)[product] + 0.1 * price
+    frame = pl.DataFrame({"hits": rng.binomial(tries, 1 / (1 + np.exp(1 - truth))), "tries": tries, "price": price})
+    return frame.with_columns(store=pl.Series(store).replace(7, None), region=store % 20, product=product)
+
+
+def assert_same_effects(fit, whole):
+    """Every level is there, with its estimate within 0.1 sd, and a store's sd within 5%."""
+    found, expected = (each.summary().filter(pl.col("term") != "spread") for each in (fit, whole))
+    assert found["term", "level"].equals(expected["term", "level"])
+    assert ((found["estimate"] - expected["estimate"]).abs() / expected["sd"]).max() < 0.1
+    assert (found["sd"] / expected["sd"] - 1).filter(found["term"] == "store").abs().max() < 0.05
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"by": "store"},
+        {"groups": ["region", "store"], "size_trend": True},
+        {"groups": ["store", "product", ("region", "product")], "covariates": "price"},
+    ],
+    ids=["by", "nested", "crossed"],
+)
+def test_levels_that_are_sampled_in_part_get_their_effects_from_all_their_rows(monkeypatch, options):
+    """The sample has room for a fifth of the rows. Effects from those alone would be two sds out."""
+    monkeypatch.setattr("shrinkwise.partitioned.sampling.MOST_LEVEL_ROWS", 10_000)
+    frame = chain_of_stores(400, 50_000, products=15)
+    source = dd.from_pandas(frame.to_pandas(), npartitions=5)
+    data = sw.Partitioned(source, sw.Proportions, successes="hits", trials="tries", sample_rows=1000)
+    fit, whole = sw.shrink(data, **options), sw.shrink(sw.Proportions("hits", "tries"), data=frame, **options)
+    assert_same_effects(fit, whole)
+    assert distance(gathered(fit, ranks=False), whole.table()).quantile(0.99) < 0.03
+
+
+def test_two_large_crossed_factors_settle_or_are_refused(folder, monkeypatch):
+    monkeypatch.setattr("shrinkwise.partitioned.sampling.MOST_LEVEL_ROWS", 4000)
+    monkeypatch.setattr("shrinkwise.partitioned.sampling.FEWEST_LEVEL_ROWS", 10)
+    frame, groups = chain_of_stores(400, 100_000, products=400), ["store", "product"]
+    data = sw.Partitioned(folder(frame), sw.Proportions, successes="hits", trials="tries", sample_rows=1000)
+    fit = sw.shrink(data, "conjugate", groups=groups)
+    whole = sw.shrink(sw.Proportions("hits", "tries"), "conjugate", data=frame, groups=groups)
+    assert distance(gathered(fit, ranks=False), whole.table()).quantile(0.99) < 0.03
+    monkeypatch.setattr("shrinkwise.partitioned.learning.MOST_PASSES", 1)
+    with pytest.raises(sw.InputError, match="did not settle"):
+        sw.shrink(data, "conjugate", groups=groups)
+
+
+def test_the_sample_holds_every_level_and_counts_each_group_exactly(folder, monkeypatch):
+    monkeypatch.setattr("shrinkwise.partitioned.sampling.MOST_LEVEL_ROWS", 1000)
+    monkeypatch.setattr("shrinkwise.partitioned.sampling.FEWEST_LEVEL_ROWS", 1)
+    frame = chain_of_stores(1000, 20_000)
+    data = sw.Partitioned(folder(frame), sw.Proportions, successes="hits", trials="tries", sample_rows=1000)
+    units = Units.open(data, {"covariates": None, "groups": None, "by": "store"})
+    sample = draw_sample(units.parts, units.roles, units.census, 1000)
+    assert sample.height < 3000
+    found, expected = sample.group_by("store").agg(len=pl.col(WEIGHT).sum()), frame.group_by("store").len()
+    assert_frame_equal(found, expected, check_row_order=False, check_dtypes=False)
+
+
+@pytest.mark.parametrize("options", [{"by": "store"}, {"groups": ["region", "store"]}], ids=["by", "groups"])
+def test_a_hundred_thousand_small_groups(options):
+    frame, described = chain_of_stores(100_000, 200_000), sw.Proportions("hits", "tries")
+    fit = sw.shrink(described, data=dd.from_pandas(frame.to_pandas(), npartitions=10), **options)
+    whole = sw.shrink(described, data=frame, **options)
+    first = fit.frames(ranks=False)[0].compute()
+    np.testing.assert_allclose(first["shrunk"], whole.posterior.take(np.arange(first.height)).mean(), rtol=1e-6)

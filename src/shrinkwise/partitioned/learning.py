@@ -1,7 +1,7 @@
 """Learn a prior from partitioned data.
 
-A fit to a weighted sample settles the scale, which groups stand apart, and roughly the effects. Passes over all
-the rows then correct the effects and gather the cells from which each shape is learned again.
+A fit to a weighted sample settles the scale and which groups stand apart. Passes over all the rows then give the
+effects, and gather the cells from which each shape is learned again.
 """
 
 from collections.abc import Iterator
@@ -16,17 +16,19 @@ from shrinkwise import families
 from shrinkwise.api.fit import Fit
 from shrinkwise.api.shrink import check_frequencies, shrink
 from shrinkwise.common.arrays import Array
+from shrinkwise.common.errors import InputError
 from shrinkwise.common.threads import single_blas_thread
 from shrinkwise.empirical.binning import Binning, Tally
-from shrinkwise.empirical.doubts import se_comes_from_value
+from shrinkwise.empirical.cells import Cells
 from shrinkwise.empirical.finite import Problem
 from shrinkwise.empirical.learn import Learner, net_of_effects
 from shrinkwise.empirical.marks import Windows, exact_marks, merge_counts
 from shrinkwise.empirical.model import Model
 from shrinkwise.empirical.notes import fallback_notes, fit_notes
 from shrinkwise.empirical.prior import Prior
+from shrinkwise.empirical.wild import find_fence, is_wild
+from shrinkwise.latent.parts import FitInParts, Summand
 from shrinkwise.observations.conditions import Table
-from shrinkwise.observations.estimates import Estimates
 from shrinkwise.observations.measured import Measured
 from shrinkwise.observations.ratings import Ratings
 from shrinkwise.partitioned.parts import fold
@@ -36,7 +38,7 @@ from shrinkwise.partitioned.units import Units
 
 MOST_MATCHED_ROWS = 50_000_000  # a larger table has no in-memory answer to match, and is spared that pass
 FINEST = 0.1  # the coarseness of the bins for a family that would rather have none
-_PASSES = 2  # over all the rows, to correct the effects
+MOST_PASSES = 15  # over all the rows, to fit the effects; three or four are usual
 POOLED = 0  # a pool is known by the place of its model: the pooled one, and then those of the groups
 
 
@@ -64,21 +66,19 @@ def learn(units: Units, family: Any, size_trend: bool | None, **options: Any) ->
     prior = replace(rough.prior, columns=roles.named)
     if (weights == 1).all():
         return Fit.without_rows(prior, rough.findings, rough.spikes)
-    if isinstance(observations, Estimates) and se_comes_from_value(observations):
+    if observations.size_follows_result():
         size_trend = bool(size_trend)
     family, units = (
         family.suited(observations, covariates=bool(prior.covariates or prior.groups)),
         units.schema(prior.schema),
     )
-    weighted = dict(_pools(prior, replace(rough.rows, counts=weights)))
+    weighted = dict(_pools(prior, replace(rough.rows, counts=weights * (counts > 0))))
     samples = {pool: rows for pool, rows in _pools(prior, rough.rows) if weighted[pool].total > len(weighted[pool])}
     skewed = prior.moderation is not None and prior.moderation.follows_values
+    learner = Learner(family, prior.schema, size_trend, prior.rounding, skewed)
     with single_blas_thread():
-        if any(_models(prior)[pool].effects for pool in samples):
-            prior = _with_corrected_effects(prior, samples, units)
-        prior, problem = _with_shapes(
-            prior, samples, units, Learner(family, prior.schema, size_trend, prior.rounding, skewed)
-        )
+        prior = _with_effects(prior, samples, weighted, units, learner)
+        prior, problem = _with_shapes(prior, samples, units, learner)
         outdated = {*fallback_notes(rough.prior), *fit_notes(rough.prior, problem)}
         notes = [
             *fallback_notes(prior),
@@ -135,26 +135,38 @@ def _merge_pools(merge: Any, parts: list[dict[int, Any]]) -> dict[int, Any]:
     return {pool: merge([part[pool] for part in parts if pool in part]) for pool in set().union(*parts)}
 
 
-def _with_corrected_effects(prior: Prior, samples: dict[int, Table], units: Units) -> Prior:
-    """Newton's steps from the sample's fit, with its information, for the score that the sample missed."""
-    models = _models(prior)
-    changed: dict[int, Model] = {}
-    for _ in range(_PASSES):
-        portable = _models(_with_models(prior, changed).portable())
-        effects = {pool: each for pool in samples if (each := portable[pool].effects)}
-        work = {pool: partial(each.score, sizes=models[pool].sizes) for pool, each in effects.items()}
-        for pool, score in _over_pools(prior, units, work, sum).items():
-            fitted = models[pool].effects
-            assert fitted is not None and fitted.sampler is not None
-            step = fitted.sampler.step(score - work[pool](samples[pool]))
-            changed[pool] = replace(models[pool], effects=fitted.moved(step))
-    before, after = prior.pooled.effects, changed.get(POOLED, prior.pooled).effects
-    inference = (
-        prior.inference.moved(before.by_term(), after.by_term())
-        if prior.inference and before and after
-        else prior.inference
-    )
-    return replace(_with_models(prior, changed), inference=inference)
+def _with_effects(
+    prior: Prior, samples: dict[int, Table], weighted: dict[int, Table], units: Units, learner: Learner
+) -> Prior:
+    """With effects from all the rows. `weighted` has the samples' rows, counted by their weights alone."""
+    models, fits, fences = _models(prior), {}, {}
+    for pool, rows in samples.items():
+        if (rough := models[pool].effects) is not None:
+            fences[pool] = find_fence(Cells.of_rows(rows.likelihoods, rows.counts))
+            tame, weights = np.flatnonzero(~is_wild(rows.likelihoods, fences[pool])), weighted[pool].counts
+            assert rows.counts is not None and weights is not None
+            sample, trend = replace(rows, counts=rows.counts / weights).take(tame), bool(rough.size_trend.any())
+            fits[pool] = FitInParts(
+                sample, weights[tame], models[pool].sizes, trend=trend, robust=learner.family.averages
+            )
+    for _ in range(MOST_PASSES):
+        work = {pool: partial(_tame_sums, fit.summand, fences[pool]) for pool, fit in fits.items() if not fit.converged}
+        if not work:
+            break
+        for pool, sums in _over_pools(prior, units, work, sum).items():
+            fits[pool].update(sums)
+    if not all(fit.converged for fit in fits.values()):
+        raise InputError(
+            f"The effects did not settle in {MOST_PASSES} passes over the table. Does the sample hold too few rows of "
+            "each level of crossed groups? Raise 'sample_rows'."
+        )
+    results = {pool: fit.results() for pool, fit in fits.items()}
+    prior = replace(prior, inference=results[POOLED][1]) if POOLED in results else prior
+    return _with_models(prior, {pool: replace(models[pool], effects=effects) for pool, (effects, _) in results.items()})
+
+
+def _tame_sums(summand: Summand, fence: tuple[float, ...] | None, rows: Table) -> Array:
+    return summand(rows.take(np.flatnonzero(~is_wild(rows.likelihoods, fence))))
 
 
 def _marks(prior: Prior, samples: dict[int, Table], units: Units) -> dict[int, tuple[float, list[Array]]]:
