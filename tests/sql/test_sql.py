@@ -67,7 +67,8 @@ def test_it_matches_predict(database, kind, family, conditional):
     new = with_odd_rows(kind, made_up(kind, 25, seed=1))
     applied = fit.apply(observed(kind, new), **conditions(new, conditional, conditional))
     sql = database.check(fit, new, applied.posterior.mean())
-    assert sql.exact == (family == "conjugate") == ("SELECT" not in sql)
+    is_plain = family == "conjugate" and not (conditional and kind in ("proportions", "counts"))
+    assert sql.exact == is_plain == ("SELECT" not in sql)
     assert sql.claim in sql
     if kind == "ratings":
         database.check(fit, new, applied.score, score=True)

@@ -36,14 +36,15 @@ from shrinkwise.sql.algebra import (
 from shrinkwise.sql.dialects import Dialect
 from shrinkwise.sql.inputs import Inputs
 from shrinkwise.sql.noise import Noise, Normal, noise_of
-from shrinkwise.sql.predictor import LinearPredictor
+from shrinkwise.sql.predictor import LinearPredictor, shifts_mean
 from shrinkwise.sql.subquery import Average, Listing
 
 
 def is_conjugate(prior: Prior, inputs: Inputs) -> bool:
-    """Whether one component serves each row, so that its mean is plain arithmetic."""
+    """Whether one component serves each row, and its mean is plain arithmetic. A shifted one is too deep for that."""
     models = (prior.pooled, *prior.own.values())
-    return inputs.df is None and prior.family != "auto" and all(len(model.mixing) == 1 for model in models)
+    single = inputs.df is None and prior.family != "auto" and all(len(model.mixing) == 1 for model in models)
+    return single and not shifts_mean(models, noise_of(prior.schema, inputs))
 
 
 def shrunk(prior: Prior, inputs: Inputs, dialect: Dialect) -> Term:

@@ -73,6 +73,10 @@ class Noise(ABC):
     @abstractmethod
     def unlink(self, location: Term) -> Term: ...
 
+    def mean_shift(self, location: Term, variance: Term) -> Term:
+        """What `Components.link_of_mean` adds to the location."""
+        return 0.0
+
     @abstractmethod
     def variance_function(self, centre: Term) -> Term: ...
 
@@ -125,6 +129,9 @@ class Binomial(Noise):
     def unlink(self, location: Term) -> Term:
         return 1 / (1 + exp(0 - clip(location, -_FARTHEST_LOGIT, _FARTHEST_LOGIT)))
 
+    def mean_shift(self, location: Term, variance: Term) -> Term:
+        return variance / (1 + exp(location / (1 + 0.375 * variance))) - variance / 2
+
     def variance_function(self, centre: Term) -> Term:
         return centre * (1 - centre)
 
@@ -147,6 +154,9 @@ class Binomial(Noise):
 class Poisson(Noise):
     def unlink(self, location: Term) -> Term:
         return exp(clip(location, -_FARTHEST_LOG, _FARTHEST_LOG))
+
+    def mean_shift(self, location: Term, variance: Term) -> Term:
+        return variance / 2
 
     def variance_function(self, centre: Term) -> Term:
         return centre

@@ -31,6 +31,12 @@ from shrinkwise.sql.inputs import Inputs
 from shrinkwise.sql.noise import Noise, Normal
 
 
+def shifts_mean(models: Sequence[Model], noise: Noise) -> bool:
+    """Whether doubt about a row's effects moves its prior mean, as it does under a curved link."""
+    fitted = (model.effects for model in models if model.effects)
+    return not isinstance(noise, Normal) and any(effects.mean_shift and effects.uncertain for effects in fitted)
+
+
 @dataclass(frozen=True)
 class LinearPredictor:
     """A row under whichever of `models` has the position `choice`."""
@@ -51,10 +57,13 @@ class LinearPredictor:
         self, location: Term, variance: Term, centre_trend: Sequence[Term], spread_trend: Sequence[Term]
     ) -> tuple[Term, Term]:
         """The mean of a component for this row, and its variance on the link scale."""
-        offset, offset_variance = (
-            self._effect("offset", self._offset),
-            self._effect("offset_variance", self._offset_variance),
-        )
+        offset = self._effect("offset", self._offset)
+        offset_variance = self._effect("offset_variance", self._offset_variance)
+        if shifts_mean(self.models, self.noise):
+            mode = offset + self._effect("fitted_centre", lambda effects: effects.centre)
+            learned = self._effect("learned", lambda effects: self._levels(effects, lambda factor: factor.learned))
+            unlearned = named("unlearned", clip(offset_variance - learned, 0.0, offset_variance))
+            offset = named("mean_offset", offset + self.noise.mean_shift(mode, unlearned))
         if any(model.sizes.drift for model in self.models):
             offset_variance = offset_variance + self._drift * self._drift
             offset_variance = (

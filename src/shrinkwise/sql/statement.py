@@ -13,7 +13,7 @@ from shrinkwise.sql.subquery import written
 from shrinkwise.sql.trial import run_trial
 
 MOST_COMPONENTS = 20_000  # a database looks at each for each row
-MOST_LEVELS = 500_000  # each adds about 80 bytes to the statement
+MOST_LEVELS = 500_000  # each adds about 100 bytes to the statement
 MOST_NUMERIC_COVARIATES = 30
 
 
