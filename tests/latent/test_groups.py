@@ -1,10 +1,12 @@
 """Nested and crossed groups, against the exact hierarchical posterior, published fits and simulated truth."""
 
 import pickle
+from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
 import pytest
+from scipy import special, stats
 
 import shrinkwise as sw
 from shrinkwise.latent import fitting, solvers
@@ -175,3 +177,27 @@ def test_a_fit_that_does_not_converge_says_so(monkeypatch):
     assert "not_converged" not in codes(fitted(frame, groups="store"))
     monkeypatch.setattr(fitting, "MOST_ROUNDS", 2)
     assert "not_converged" in codes(fitted(frame, groups="store"))
+
+
+@pytest.mark.parametrize("kind", [sw.Counts, sw.Proportions])
+def test_the_forecast_for_a_new_group_is_the_mean_over_groups(kind):
+    rng, group = np.random.default_rng(15), np.arange(4000) // 4
+    truth = np.minimum(np.exp(-4.5 + 1.1 * stats.norm.ppf((group + 0.5) / 1000)), 1)
+    fit = sw.shrink(kind(rng.binomial(400, truth), 400), groups={"store": group})
+    assert fit.forecast({"store": [-1]}).mean() == pytest.approx(truth.mean(), rel=0.15)
+
+
+def test_the_spread_of_units_with_two_trials_each():
+    rng, group = np.random.default_rng(16), np.arange(20_000) // 100
+    mean = special.expit(rng.normal(0, 0.3, 200))[group]
+    fit = sw.shrink(sw.Proportions(rng.binomial(2, rng.beta(16 * mean, 16 * (1 - mean))), 2), groups={"store": group})
+    assert spreads(fit)["unit"] == pytest.approx(np.sqrt(1 / 8 + 1 / 8), rel=0.15)
+
+
+@pytest.mark.parametrize("dtype", [pl.Date, pl.Datetime("ns"), pl.String])
+def test_a_date_is_one_label_in_any_type(dtype):
+    frame = nested(np.random.default_rng(17), shape=(10, 2, 3))
+    frame = frame.with_columns(day=pl.Series([date(2020, 1, 1) + timedelta(day) for day in frame["region"]]))
+    fit = fitted(moments := frame.cast({"day": pl.Datetime("us")}), groups="day")
+    np.testing.assert_array_equal(fit.forecast(frame.cast({"day": dtype})).mean(), fit.forecast(moments).mean())
+    assert fit.summary()["level"][-1] == "2020-01-10"

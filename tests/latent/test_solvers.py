@@ -51,3 +51,10 @@ def test_joint_draws(name, solver):
     sds = np.sqrt(covariance.diagonal())
     found = np.cov(solver.draw(DRAWS, np.random.default_rng(2)))
     assert np.abs((found - covariance) / np.outer(sds, sds)).max() < 5 * np.sqrt(2 / DRAWS)
+
+
+@pytest.mark.parametrize("name", DESIGNS)
+def test_marginal_variances_of_a_large_design_from_draws(name, monkeypatch):
+    for limit in ("_MOST_EXACT", "_FEWEST_DRAWN"):
+        monkeypatch.setattr(f"shrinkwise.latent.solvers.{limit}", 0)
+    test_marginal_variances(name, Direct, 5 * np.sqrt(2 / DRAWS))

@@ -96,12 +96,12 @@ _FACTOR = Record(
 )
 _EFFECTS = Record(
     Effects,
-    **_each(float, "centre", "variance", "outlying", "average"),
+    **_each(float, "centre", "variance", "outlying", "average", "among"),
     size_trend=("size_trend", _floats),
     slopes=("slopes", _SLOPES),
     factors=("factors", [_FACTOR]),
     by=("by", str),
-    uncertain=("uncertain", bool),
+    **_each(bool, "uncertain", "mean_shift"),
 )
 _MODEL = Record(
     Model,
@@ -199,12 +199,15 @@ def _model_from_version_1(old: Plain, by: str | None) -> Plain:
     if effects is not None:
         count = len(effects["slopes"]["names"])
         covariance = np.pad(np.reshape(effects["slopes"]["covariance"], (count, count)), (1, 0))
+        factors = effects["factors"] + ([effects["groups"] | {"name": by}] if effects["groups"] else [])
         effects = effects | {
             "slopes": effects["slopes"] | {"covariance": covariance, "limits": [[-_LARGEST, _LARGEST]] * count},
-            "factors": effects["factors"] + ([effects["groups"] | {"name": by}] if effects["groups"] else []),
+            "factors": factors,
             "by": by if effects["groups"] else None,
             "outlying": 3.5,
             "average": 0,
+            "among": sum(factor["variances"][-1] for factor in factors),
+            "mean_shift": False,
         }
     return {
         "mixture": mixture

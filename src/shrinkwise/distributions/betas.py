@@ -58,6 +58,13 @@ class Betas(Components):
     def unlink(self, location: Array) -> Array:
         return self.low + self.span * special.expit(location)
 
+    def link_of_mean(self, location: Array, variance: Array) -> Array:
+        """Exact in the tails, and within 0.1 elsewhere for variances up to 4."""
+        return location - variance / 2 * np.tanh(location / (2 + 0.75 * variance))
+
+    def attenuation(self, mean: Array, variance: Array) -> Array:
+        return 1 / (1 + variance * self.variance_function(mean))
+
     def variance_function(self, t: Array) -> Array:
         return (t - self.low) * (1 - self._share(t))
 

@@ -40,6 +40,14 @@ class Components(ABC):
     def variance_function(self, t: Array) -> Array:
         """The derivative of `unlink`, at the point whose value is t."""
 
+    def link_of_mean(self, location: Array, variance: Array) -> Array:
+        """link(E unlink(x)) for x ~ Normal(location, variance)."""
+        return location
+
+    def attenuation(self, mean: Array, variance: Array) -> Array:
+        """How far the link of a prior's mean moves when that of each of its values moves by 1."""
+        return np.ones_like(mean)
+
     @property
     @abstractmethod
     def support(self) -> tuple[float, float]: ...
@@ -147,6 +155,9 @@ class LogLinked(Components):
 
     def unlink(self, location: Array) -> Array:
         return np.exp(location)
+
+    def link_of_mean(self, location: Array, variance: Array) -> Array:
+        return location + variance / 2
 
     def variance_function(self, t: Array) -> Array:
         return t

@@ -24,7 +24,7 @@ _SIZE_BINS = 60  # a wider range of sizes gets longer steps, up to twice as long
 _FEWEST_SIZE_BINS = 12  # with fewer, a cell's mean size follows its value, which steepens a trend
 _VALUE_BINS = 100  # very precise rows get bins so wide that about this many hold nine in ten of them
 _TAIL_BINS = 15  # beyond the 1% and 99% points, bins widen by a factor e in this many
-_OFFSET_STEP, _SCALE_STEP, _DF_STEP = 0.5, 0.25, 0.04
+_OFFSET_STEP, _SCALE_STEP, _DF_STEP = 0.25, 0.25, 0.04
 _MANY_ROWS = 200_000
 _FAR = 2**22  # bins from the anchor, beyond which they widen so that the keys fit in an integer
 _SAMPLE, _BLOCK = 2**13, 2**17
@@ -86,8 +86,8 @@ class Binning:
         if predictor is not None:
             likelihoods, node = _at_nodes(likelihoods, predictor, self.pivot)
             size, log_scale, node, _ = np.broadcast_arrays(predictor.size, predictor.log_scale, node, likelihoods.raw)
-            gap = (size - np.log(likelihoods.precision)) / _OFFSET_STEP
-            keys += [np.rint(node / _OFFSET_STEP), np.rint(log_scale / _SCALE_STEP), np.rint(gap / 2)]
+            gap = size - np.log(likelihoods.precision)
+            keys += [np.rint(node / _OFFSET_STEP), np.rint(log_scale / _SCALE_STEP), np.rint(gap)]
             means |= {"size": size, "offset": node, "log_scale": log_scale}
             floor = floor * np.exp(keys[1] * _SCALE_STEP)
         if isinstance(likelihoods, StudentLikelihoods):

@@ -45,7 +45,10 @@ def describe(model: Model, schema: Measured, family: str) -> str:
 
 
 def effect_lines(model: Model, schema: Measured) -> list[str]:
-    """One line for each covariate and factor, in the data's own units: what it does to an average row."""
+    """One line for each covariate and factor, in the data's own units: what it does to an average row.
+
+    A level's value is that with all other effects at 0.
+    """
     if (effects := model.effects) is None:
         return []
     family, slopes = schema.likelihoods.family, effects.slopes
@@ -67,13 +70,13 @@ def effect_lines(model: Model, schema: Measured) -> list[str]:
         lines.append(f"{name}: {change(slope)} for each unit more{near} ({low} to {high})")
     for factor in effects.factors:
         order = np.argsort(-factor.effects[:-1], kind="stable")
-        values = value(factor.effects[order])
+        values = value(factor.effects[order] - effects.average)
         digits = telling_digits(values[0], np.ptp(values))
         hidden = max(len(order) - _LEVELS_SHOWN, 0)
         ends = np.delete(np.arange(len(order)), slice(_LEVELS_SHOWN // 2, _LEVELS_SHOWN // 2 + hidden))
-        shown = [f"{_level_name(factor.levels[order[at]])} {number(values[at], digits)}" for at in ends]
+        shown = [f"{_level_name(factor.levels[order[at]])} ({number(values[at], digits)})" for at in ends]
         if hidden:
-            shown.insert(_LEVELS_SHOWN // 2, f"{hidden:,} more")
+            shown.insert(_LEVELS_SHOWN // 2, f"[{hidden:,} more]")
         lines.append(f"{factor.name}: {', '.join(shown)}")
     return lines
 

@@ -200,7 +200,10 @@ def net_of_effects(table: Table, effects: Effects | None, sizes: Sizes) -> tuple
     centre = likelihoods.family.from_link(effects.centre + predictor.offset, np.zeros(1)).centre
     kept = 1 / (1 + effects.variance * likelihoods.precision * likelihoods.family.variance_function(centre))
     slope = likelihoods.family.variance_function(kept * centre + (1 - kept) * likelihoods.raw)
-    likelihoods = replace(likelihoods, precision=1 / (1 / likelihoods.precision + predictor.offset_variance * slope))
+    likelihoods = replace(
+        likelihoods,
+        precision=1 / (1 / likelihoods.precision + predictor.offset_variance * slope * likelihoods.spread_share),
+    )
     return likelihoods, replace(predictor, offset_variance=np.zeros(1))
 
 

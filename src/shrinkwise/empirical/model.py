@@ -120,7 +120,7 @@ class Model:
         offset, offset_variance = np.zeros((2, 1))
         if self.effects is not None:
             offset += self.effects.average
-            offset_variance += sum(factor.variances[-1] for factor in self.effects.factors) * (size is None)
+            offset_variance += self.effects.among * (size is None)
         size = np.array([self.sizes.median]) if size is None else size
         predictor = LinearPredictor(
             size, offset, offset_variance=np.minimum(offset_variance, widest_variance(likelihoods))

@@ -91,6 +91,11 @@ class Factor:
     def index(self) -> dict[Hashable, int]:
         return {level: position for position, level in enumerate(self.levels)}
 
+    @property
+    def learned(self) -> Array:
+        """The part of each variance that is due to the level's data. Their skew cancels its shift of the mean."""
+        return self.variances * np.clip(1 - self.variances / self.variances[-1], 0, 1)
+
 
 @dataclass(frozen=True, eq=False)
 class Joint:
@@ -135,6 +140,8 @@ class Effects:
     uncertain: whether posteriors allow for the variance of the linear predictor.
     outlying: the sds beyond which a row pulled no harder.
     average: the offset of a row whose prior mean is the average of the fitted rows'.
+    among: the variance that the groups give the fitted rows' means, as that of a conjugate component.
+    mean_shift: whether a row's prior mean is the average over its uncertain predictor, and not that at its mode.
     sampler: at hand only in the process that fitted them.
     """
 
@@ -147,6 +154,8 @@ class Effects:
     uncertain: bool = True
     outlying: float = OUTLYING
     average: float = 0.0
+    among: float = 0.0
+    mean_shift: bool = True
     sampler: Joint | None = None
 
     @property
@@ -179,6 +188,12 @@ class Effects:
             score = known * weight * working.residual
             offset = offset - (score if unbounded else np.clip(score, -_STRONGEST_SCORE, _STRONGEST_SCORE))
         offset_variance = np.minimum(known + unknown, widest_variance(likelihoods)) * self.uncertain
+        if self.mean_shift and not unbounded:
+            levels = zip(self.factors, self.positions(table), strict=True)
+            unlearned = np.clip(
+                offset_variance - sum(each.learned[level] for each, level in levels), 0, offset_variance
+            )
+            offset = likelihoods.family.link_of_mean(self.centre + offset, unlearned) - self.centre
         return LinearPredictor(size, offset, log_scale, offset_variance)
 
     def working(self, table: Table, sizes: Sizes, size: Array, offset: Array, log_scale: Array) -> Working:

@@ -158,7 +158,7 @@ class _State:
         each = np.where(self.solver.precision > 0, learned / np.maximum(design.sums(weights), 1e-300), 0)
         fixed = np.linalg.pinv(design.fixed * weights @ design.fixed.T, hermitian=True) @ design.fixed
         leverage = working.information * (design.times(each) + np.einsum("ij,ij->j", fixed, design.fixed))
-        kept = self.variances[-1] * self.stretch * working.weight  # the share of a residual that is the unit's own
+        kept = self._kept()
         residual = working.residual * working.trust
         unit_edf = self.counts @ (kept * (1 - np.minimum(leverage, 1) * self.restricted))
         self.edf = np.array([*(learned[part].sum() for part in design.slices), unit_edf])
@@ -233,10 +233,10 @@ class _State:
             by=by,
             uncertain=self.restricted,
             outlying=OUTLYING if self.robust else np.inf,
-            average=self._average_offset(),
             sampler=Joint(self.solver, moves, to_units, self._order()),
         )
         sds = np.sqrt(np.einsum("ij,ij->i", root, root) + self.solver.tree_variances[0])
+        effects = self._with_typical_row(effects)
         for place, (term, part) in enumerate(zip(design.terms, design.slices, strict=True)):
             # Satterthwaite's degrees of freedom, by how far an effect's variance hangs on its factor's and the units'.
             prior = np.minimum(sds[part] ** 2 * self.solver.precision[part], 1)
@@ -247,11 +247,21 @@ class _State:
         names, information = [*(term.name for term in design.terms), "unit"], self._marginal_information()
         parts = zip(names, self.variances, self.edf, self.squares, information, strict=True)
         spreads = [Spread.of(*each, scale=self.scale) for each in parts]
-        return effects, Inference(reported, [spreads[-1], *spreads[:-1]])
+        return effects, Inference(reported, [spreads[-1], *spreads[:-1]]).scaled(1 / self.attenuation())
+
+    def attenuation(self) -> float:
+        """Effects are fitted to the rows' prior means, and reported for a unit's own value, as mixed models do."""
+        family, variance = self.likelihoods.family, self.variances[-1] * self.stretch * self.likelihoods.spread_share
+        means = family.from_link(self.working.location, np.zeros(1)).centre
+        return float(np.average(family.attenuation(means, variance), weights=self.solver.weights))
+
+    def _kept(self) -> Array:
+        """The share of each residual that is the unit's own."""
+        return self.variances[-1] * self.stretch * self.likelihoods.spread_share * self.working.weight
 
     def _unit_share(self) -> float:
         """The part of a typical row's variance that is the unit's own, and not noise."""
-        return float(np.average(self.variances[-1] * self.stretch * self.working.weight, weights=self.solver.weights))
+        return float(np.average(self._kept(), weights=self.solver.weights))
 
     def _marginal_information(self) -> Array:
         """On each log variance, with the others unknown, and as expected rather than as observed."""
@@ -264,7 +274,7 @@ class _State:
         count, solver = to_units.shape[1], self.solver
         columns = solver.fixed_columns[:, :count] @ to_units.T
         variances = np.einsum("ij,ji->i", to_units, columns[:count])
-        kept = self.variances[-1] * self.stretch * self.working.weight
+        kept = self._kept()
         parts = [solver.precision[part] @ columns[part] ** 2 for part in self.design.slices]
         parts.append(np.array([(solver.weights * kept) @ self.design.times(column) ** 2 for column in columns.T]))
         shares = np.array(parts) / np.maximum(variances, 1e-300)
@@ -321,11 +331,23 @@ class _State:
         ends = (effects, 0), (added, np.mean(1 / self.solver.precision[self.design.slices[place]])), (log_scales, 0)
         return Factor(term.name, term.levels, *(np.append(*end) for end in ends))
 
-    def _average_offset(self) -> float:
-        family, untrended = self.likelihoods.family, self.coefficients.copy()
-        untrended[1 + self.slope_count : len(self.design.fixed)] = 0
-        means = family.from_link(self.design.times(untrended), np.zeros(1)).centre
-        return float(family.link(np.average(means, weights=self.counts)) - untrended[0])
+    def _with_typical_row(self, effects: Effects) -> Effects:
+        """With the offset that gives the average of the rows' prior means, and the variance among their groups."""
+        family, design, count = self.likelihoods.family, self.design, 1 + self.slope_count
+        terms = (design.terms[place] for place in self._order())
+        known = sum(
+            (each.variances[term.codes] for each, term in zip(effects.factors, terms, strict=True)), np.zeros(1)
+        )
+        known = np.clip(known, 0, widest_variance(self.likelihoods))
+        levels = design.indicators @ self.coefficients[len(design.fixed) :]
+        locations = levels + np.array([self.coefficients[:count] @ design.fixed[:count], 0 * levels + effects.centre])
+        means, grouped = family.from_link(family.link_of_mean(locations, known), np.zeros(1)).centre
+        centre = np.average(grouped, weights=self.counts)
+        among = np.average(
+            (grouped - centre) ** 2 + known * family.variance_function(grouped) ** 2, weights=self.counts
+        )
+        average = family.link(np.average(means, weights=self.counts)) - effects.centre
+        return replace(effects, average=float(average), among=float(among / family.variance_function(centre) ** 2))
 
 
 def _df(variance_of_log: Array) -> Array:

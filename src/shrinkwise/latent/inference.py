@@ -76,6 +76,13 @@ class Inference:
         )
         return replace(self, coefficients=list(each))
 
+    def scaled(self, factor: float) -> "Inference":
+        """With the slopes, the effects and their spreads multiplied by `factor`."""
+        (centre, *terms), (unit, *groups) = self.coefficients, self.spreads
+        terms = [replace(term, estimates=factor * term.estimates, sds=factor * term.sds) for term in terms]
+        groups = [Spread(each.level, factor * each.estimate, factor * each.quantiles) for each in groups]
+        return Inference([centre, *terms], [unit, *groups])
+
     def columns(self, level: float) -> dict[str, list]:
         """term, level, estimate, sd, low and high: the centre, then the spreads, then the effects."""
         centre, *effects = (

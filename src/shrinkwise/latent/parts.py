@@ -139,13 +139,15 @@ class FitInParts:
 class _Quadratic(_State):
     """The whole table's quasi-likelihood about some coefficients. The units' variance is held, inside the weights."""
 
+    _attenuation: float
+
     @classmethod
     def after(cls, start: _State, weights: Array) -> "_Quadratic":
         state = cls(
             start.likelihoods, start.counts * weights, start.design, start.frame, start.robust, start.slope_count
         )
         state.coefficients, state.level_stretch, state.unlike = start.coefficients, start.level_stretch, start.unlike
-        state.working = start.working
+        state.working, state._attenuation = start.working, start.attenuation()
         # No row depends on the last variance any more, so it rests at the mode of its prior.
         state.stretch, state.variances = np.zeros(1), np.append(start.variances[:-1], start.scale)
         return state
@@ -165,6 +167,9 @@ class _Quadratic(_State):
         before = self.coefficients
         self._improve_mode()
         return -self._penalty(before)
+
+    def attenuation(self) -> float:
+        return self._attenuation
 
     def _working(self) -> Working:
         return replace(self._about, residual=self._about.location - self.design.times(self.coefficients))

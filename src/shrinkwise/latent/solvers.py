@@ -2,9 +2,10 @@
 
 The term with most levels, and those that it is nested in, form a tree, which is eliminated exactly in linear time.
 With T its block of H, B its coupling to the rest and C the rest's own block, that leaves S = C - B' T^-1 B. A small
-S is factorised. A large one is solved by conjugate gradients, and its inverse is known through draws.
+S is factorised, and a large one is solved by conjugate gradients.
 
-Either way, the covariance of u is that of the tree given the rest, which is exact, plus `root` @ `root`.T.
+Either way, the covariance of u is that of the tree given the rest, which is exact, plus `root` @ `root`.T. For a
+large design, that second part is estimated from draws.
 """
 
 from abc import ABC, abstractmethod
@@ -16,8 +17,9 @@ from scipy import linalg, sparse
 from shrinkwise.common.arrays import Array
 from shrinkwise.latent.terms import Design
 
-_MOST_DENSE_WORK = 2e9  # multiplications for one factorisation, beyond which conjugate gradients are quicker
-_MOST_DENSE_CELLS = 1e7
+_MOST_FACTORISED = 800  # rows of S, beyond which conjugate gradients are quicker
+_MOST_EXACT = 5e6  # rows of the table times those of S, beyond which draws are much quicker than an exact root
+_FEWEST_DRAWN = 80  # rows of S; a root with fewer is no larger than one from draws
 _TOLERANCE, _MOST_STEPS = 1e-4, 500  # of conjugate gradients, in the norm of the residual beside that of the start
 
 
@@ -56,6 +58,33 @@ class Tree:
             path += parts[depth]
         return solved
 
+    def totals(self, leaves: Array) -> Array:
+        """For every level, the sum of `leaves` over those below it."""
+        levels = [leaves]
+        for sums in reversed(self._sums):
+            levels.insert(0, sums @ levels[0])
+        return np.vstack(levels)
+
+    def paths(self, effects: Array) -> Array:
+        """For every leaf, the sum of the effects along its path."""
+        parts = np.split(effects, np.cumsum([len(pivot) for pivot in self.pivots])[:-1])
+        path = parts[0]
+        for parents, own in zip(self._parents[1:], parts[1:], strict=True):
+            path = path[parents] + own
+        return path
+
+    def quadratic(self, coupling: sparse.csr_array) -> Array:
+        """B' T^-1 B, from the leaves' rows of B. A level passes the share q / (w + q) of its row on to its parent."""
+        total = np.zeros((coupling.shape[1],) * 2)
+        for depth in reversed(range(len(self.pivots))):
+            half = sparse.diags_array(self.pivots[depth] ** -0.5) @ coupling
+            half = half.toarray() if 8 * half.nnz > np.prod(half.shape) else half
+            total += half.T @ half
+            if depth:
+                passed = self._sums[depth - 1].tocsr() * (self._precisions[depth] / self.pivots[depth])
+                coupling = passed.tocsr() @ coupling
+        return total
+
     def variances(self) -> Array:
         """Of each effect, and how much it adds to that of the sum along its path: shape (2, levels)."""
         found, path = [np.zeros((2, 0))], np.zeros(1)
@@ -76,16 +105,15 @@ class Solver(ABC):
         self.weights = weights
         self.fixed_precision = fixed_precision
         self.precision = np.append(np.zeros(len(design.fixed)), 1 / variances)
-        self._tree_at, self._rest_at, nested, others = design.split
-        leaves = np.bincount(design.terms[design.nesting[-1][0]].codes, weights) if design.terms else np.zeros(0)
+        self._tree_at, self._rest_at, leaves, others = design.split
         precisions = [self.precision[design.slices[place]] for place, _ in design.nesting]
-        self._tree = Tree([parents for _, parents in design.nesting], precisions, leaves)
+        self._tree = Tree([parents for _, parents in design.nesting], precisions, leaves @ weights)
 
         fixed = (design.fixed * weights).T
         weighted = sparse.csr_array(
             (weights.repeat(np.diff(others.indptr)), others.indices, others.indptr), others.shape
         )
-        self._coupling = sparse.hstack([sparse.csr_array(nested @ fixed), nested @ weighted], "csr")
+        self._leaves = sparse.hstack([sparse.csr_array(leaves @ fixed), leaves @ weighted], "csr")
         across = sparse.csr_array(others.T @ fixed)
         within = others.T @ weighted + sparse.diags_array(self.precision[self._rest_at[len(design.fixed) :]])
         corner = sparse.csr_array(design.fixed @ fixed + fixed_precision)
@@ -93,29 +121,36 @@ class Solver(ABC):
 
     @staticmethod
     def suited(design: Design) -> type["Solver"]:
-        tree, rest = (len(positions) for positions in design.split[:2])
-        work = rest**2 * (rest + tree) + 20 * rest * design.fixed.shape[1]
-        small = work < _MOST_DENSE_WORK and tree * rest < _MOST_DENSE_CELLS
-        return Direct if small or rest == len(design.fixed) else Iterative
+        return Direct if len(design.split[1]) - len(design.fixed) <= _MOST_FACTORISED else Iterative
 
     @abstractmethod
     def _solve_rest(self, right: Array) -> Array:
         """S^-1 @ right."""
 
     @abstractmethod
+    def _draw_rest(self, size: int, rng: np.random.Generator) -> Array:
+        """Draws whose covariance is S^-1."""
+
     def _root_of_rest(self, draws: int) -> Array:
-        """A matrix whose product with its transpose is S^-1, or estimates it from so many draws."""
+        """A matrix whose product with its transpose estimates S^-1.
+
+        The fixed coefficients' part is exact, and the draws are conditional on them. The seed is fixed.
+        """
+        count, columns = len(self.design.fixed), self.fixed_columns[self._rest_at]
+        inverse = np.linalg.inv(np.linalg.cholesky((columns[:count] + columns[:count].T) / 2))
+        exact, drawn = columns @ inverse.T, self._draw_rest(draws, np.random.default_rng(0))
+        return np.hstack([exact, (drawn - exact @ (inverse @ drawn[:count])) / np.sqrt(draws)])
 
     def solve(self, right: Array) -> Array:
         """H^-1 @ right, for `right` of shape (coefficients, columns)."""
         nested = right[self._tree_at]
-        rest = self._solve_rest(right[self._rest_at] - self._coupling.T @ self._tree.solve(nested))
-        return self._joined(self._tree.solve(nested - self._coupling @ rest), rest)
+        rest = self._solve_rest(right[self._rest_at] - self._leaves.T @ self._tree.paths(self._tree.solve(nested)))
+        return self._joined(self._tree.solve(nested - self._tree.totals(self._leaves @ rest)), rest)
 
     def root(self, draws: int) -> Array:
         """Shape (coefficients, columns): the part of the covariance that is due to the rest."""
         rest = self._root_of_rest(draws)
-        return self._joined(self._tree.solve(self._coupling @ -rest), rest)
+        return self._joined(self._tree.solve(self._tree.totals(self._leaves @ -rest)), rest)
 
     @cached_property
     def tree_variances(self) -> Array:
@@ -150,7 +185,7 @@ class Direct(Solver):
 
     @cached_property
     def _inverse_factor(self) -> Array:
-        schur = self._rest.toarray() - self._coupling.T @ self._tree.solve(self._coupling.toarray())
+        schur = self._rest.toarray() - self._tree.quadratic(self._leaves)
         schur[np.diag_indices(len(schur))] += 1e-12 * self._rest.diagonal()  # what the subtraction may have lost
         return linalg.lapack.dtrtri(linalg.cholesky(schur, overwrite_a=True, check_finite=False), overwrite_c=True)[0]
 
@@ -158,7 +193,12 @@ class Direct(Solver):
         return self._inverse_factor @ (self._inverse_factor.T @ right)
 
     def _root_of_rest(self, draws: int) -> Array:
-        return np.ascontiguousarray(self._inverse_factor)
+        rest = len(self._rest_at)
+        exact = rest - len(self.design.fixed) < _FEWEST_DRAWN or rest * len(self.weights) < _MOST_EXACT
+        return np.ascontiguousarray(self._inverse_factor) if exact else super()._root_of_rest(draws)
+
+    def _draw_rest(self, size: int, rng: np.random.Generator) -> Array:
+        return self._inverse_factor @ rng.standard_normal((len(self._rest_at), size))
 
 
 class Iterative(Solver):
@@ -167,21 +207,21 @@ class Iterative(Solver):
     @cached_property
     def _diagonal(self) -> Array:
         """That of S, if the tree had only its leaves."""
-        pivots = self._tree.pivots[-1]
-        leaves = self._coupling[-len(pivots) :]
+        pivots, leaves = self._tree.pivots[-1], self._leaves
         return np.maximum(self._rest.diagonal() - (leaves * leaves).T @ (1 / pivots), 1e-12 * self._rest.diagonal())
 
     def _solve_rest(self, right: Array) -> Array:
         def dots(first: Array, second: Array) -> Array:
             return np.einsum("ij,ij->j", first, second) + 1e-300
 
-        solved, residual, transposed = np.zeros(right.shape), right.copy(), self._coupling.T
+        solved, residual, transposed = np.zeros(right.shape), right.copy(), self._leaves.T
         direction = residual / self._diagonal[:, None]
         norm = start = dots(residual, direction)
         for _ in range(_MOST_STEPS):
             if (norm <= _TOLERANCE**2 * start + 2e-300).all():
                 break
-            product = self._rest @ direction - transposed @ self._tree.solve(self._coupling @ direction)
+            nested = self._tree.solve(self._tree.totals(self._leaves @ direction))
+            product = self._rest @ direction - transposed @ self._tree.paths(nested)
             length = norm / dots(direction, product)
             solved += length * direction
             residual -= length * product
@@ -190,9 +230,5 @@ class Iterative(Solver):
             direction = scaled + norm / before * direction
         return solved
 
-    def _root_of_rest(self, draws: int) -> Array:
-        """The fixed coefficients' part is exact, and the draws are conditional on them. The seed is fixed."""
-        count, columns = len(self.design.fixed), self.fixed_columns[self._rest_at]
-        inverse = np.linalg.inv(np.linalg.cholesky((columns[:count] + columns[:count].T) / 2))
-        exact, drawn = columns @ inverse.T, self.draw(draws, np.random.default_rng(0))[self._rest_at]
-        return np.hstack([exact, (drawn - exact @ (inverse @ drawn[:count])) / np.sqrt(draws)])
+    def _draw_rest(self, size: int, rng: np.random.Generator) -> Array:
+        return self.draw(size, rng)[self._rest_at]

@@ -8,6 +8,7 @@ from shrinkwise.latent.working import Working, bounded_step, widest_variance
 
 _REAL_SHARES = np.array([0.02, 0.1, 0.3, 0.6, 0.9, 0.999])  # of the covariates, that have any effect
 _CLEAR = 2.0  # standard errors of a correlation
+_SLIGHT = 0.01  # a correlation; the levels' residuals then differ in sd by under a tenth
 _SCALE_STEP, _MOST_SCALES = 0.3, 50  # of the grid of log sds that a group might have
 _POWERS = (0.0, 0.5, 1.0)
 _SCALE_SPREADS = np.array([0.01, 0.12, 0.2, 0.3, 0.45, 0.7, 1.1, 1.8, 3, 6])  # of those log sds among groups
@@ -32,6 +33,7 @@ def most_unlike(working: Working, counts: Array, factors: dict[int, Array], usua
     scores = {}
     for key, codes in factors.items():
         correlation, spare = _correlation(straying, counts, codes)
+        correlation *= correlation > _SLIGHT
         scores[key] = correlation * np.sqrt(spare.sum() ** 2 / max((spare / (spare + 1)).sum(), 1) / 2)
     best = max(scores, key=scores.__getitem__, default=None)
     return best if best is not None and scores[best] > _CLEAR else None

@@ -134,14 +134,14 @@ class Design:
 
     @cached_property
     def split(self) -> tuple[Array, Array, sparse.csr_array, sparse.csr_array]:
-        """The positions of the nested coefficients and of the rest, and the indicators of the terms among each."""
+        """Where the nested coefficients and the rest stand, the leaves' indicators, and those of the rest."""
         nested = [place for place, _ in self.nesting]
         others = [place for place in range(len(self.terms)) if place not in nested]
         every, rows = np.arange(len(self)), self.fixed.shape[1]
         tree = np.concatenate([every[:0], *(every[self.slices[place]] for place in nested)])
         rest = np.concatenate([every[: len(self.fixed)], *(every[self.slices[place]] for place in others)])
-        tree_indicators = indicators([self.terms[place] for place in nested], rows).T.tocsr()
-        return tree, rest, tree_indicators, indicators([self.terms[place] for place in others], rows)
+        leaves = indicators([self.terms[place] for place in nested[-1:]], rows).T.tocsr()
+        return tree, rest, leaves, indicators([self.terms[place] for place in others], rows)
 
 
 def indicators(terms: list[LabelTerm], rows: int) -> sparse.csr_array:

@@ -31,6 +31,11 @@ class Working:
         cls, likelihoods: Likelihoods, location: Array, variance: Array | float, outlying: float = OUTLYING
     ) -> "Working":
         """Linearised about priors with this location and variance."""
+        return cls.about(likelihoods, location, variance * likelihoods.spread_share, outlying)
+
+    @classmethod
+    def about(cls, likelihoods: Likelihoods, location: Array, variance: Array | float, outlying: float) -> "Working":
+        """The same, where all of `variance` adds to the noise."""
         family = likelihoods.family
         centre = family.from_link(location, np.zeros(1)).centre
         slope = family.variance_function(centre)
@@ -69,7 +74,7 @@ class Frame:
         variance, total = float((high - low) ** 2 + np.median(noise)), counts.sum()
         floor = _least_centre(likelihoods, counts)
         for _ in range(40):
-            working = Working.at(likelihoods, centre + offset, variance, outlying)
+            working = Working.about(likelihoods, centre + offset, variance, outlying)
             information = counts * working.information
             step = bounded_step(likelihoods, information @ working.residual / information.sum())
             before, centre = variance, np.clip(centre + step, *floor)

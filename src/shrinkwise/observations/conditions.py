@@ -2,13 +2,14 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from shrinkwise.common.arrays import Array, ArrayLike, Rows, is_missing, name_of, numbers, refuse
 from shrinkwise.common.errors import InputError
-from shrinkwise.common.labels import GROUP_JOINER, factorise
+from shrinkwise.common.labels import GROUP_JOINER, as_text, factorise
 from shrinkwise.common.wording import plural
 from shrinkwise.observations.roles import Column, Frame
 from shrinkwise.observations.row_likelihoods import Likelihoods
@@ -42,7 +43,7 @@ class Labels:
             codes = np.unique(codes * len(part.levels) + part.codes, return_inverse=True)[1]
         member = np.unique(codes, return_index=True)[1]
         texts = zip(
-            *(np.array(list(map(_as_text, part.levels)), object)[part.codes[member]] for part in parts), strict=True
+            *(np.array(list(map(as_text, part.levels)), object)[part.codes[member]] for part in parts), strict=True
         )
         levels, merged = factorise(list(map(GROUP_JOINER.join, texts)), "")
         return cls(joiner.join(columns), levels, merged[codes])
@@ -51,12 +52,14 @@ class Labels:
         return Labels(self.name, self.levels, self.codes[rows])
 
     def positions(self, known: Mapping[Hashable, int]) -> Array:
-        """Each row's position among known levels, or -1. A number and its text count as the same label."""
-        found = [known.get(level, -1) for level in self.levels]
+        """Each row's position among known levels, or -1. A number or date and its text count as the same label."""
+        found = list(map(known.get, self.levels, repeat(-1)))
         if -1 in found:
-            by_text = {str(level): position for level, position in known.items() if level is not None}
+            spelled = [(level, at) for level, at in known.items() if level is not None]
+            by_text = {spell(level): at for spell in (str, as_text) for level, at in spelled}
             found = [
-                by_text.get(str(level), -1) if at < 0 else at for level, at in zip(self.levels, found, strict=True)
+                by_text.get(str(level), by_text.get(as_text(level), -1)) if at < 0 and level is not None else at
+                for level, at in zip(self.levels, found, strict=True)
             ]
         return np.array(found, np.intp)[self.codes]
 
@@ -197,14 +200,11 @@ def _is_table(given: Any) -> bool:
 def _holds_columns(given: Sequence[Any]) -> bool:
     """Whether a list holds columns, and not one column's labels."""
     first: Any = given[0] if given else None
-    return _holds_columns(first) if isinstance(first, tuple) else isinstance(first, Column | list) or np.ndim(first) > 0
-
-
-def _as_text(label: Hashable) -> str:
-    """As a file or a database would spell it."""
-    if isinstance(label, bool) or label is None:
-        return "" if label is None else str(label).lower()
-    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
+    return (
+        _holds_columns(first)
+        if isinstance(first, tuple)
+        else isinstance(first, Column | Frame | list) or np.ndim(first) > 0
+    )
 
 
 def _column(values: ArrayLike, name: str, rows: int) -> Array | Labels:

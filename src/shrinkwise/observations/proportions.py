@@ -36,6 +36,11 @@ class BinomialLikelihoods(Likelihoods):
     def failures(self) -> Array:
         return self.precision - self.successes
 
+    @property
+    def spread_share(self) -> Array:
+        """A single trial varies just as much whether or not the true proportions differ."""
+        return 1 - 1 / np.maximum(self.precision, 1)
+
     def log_marginal(self, prior: Components) -> Array:
         if not prior.dispersion.any():
             return self.successes * np.log(prior.centre) + self.failures * np.log1p(-prior.centre)

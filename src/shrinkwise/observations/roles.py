@@ -153,7 +153,7 @@ class Frame:
             return self[given]
         if isinstance(given, list) and names_columns(given):
             return Frame(given, lambda place: self[given[place]].values)
-        is_nested = isinstance(given, list | tuple) and any(isinstance(each, str | tuple) for each in given)
+        is_nested = isinstance(given, list | tuple) and any(isinstance(each, str | tuple | list) for each in given)
         return type(given)(map(self.select, given)) if is_nested else given
 
 

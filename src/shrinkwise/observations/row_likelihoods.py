@@ -45,6 +45,11 @@ class Likelihoods(ABC):
         columns = {field.name: getattr(self, field.name) for field in fields(self)}
         return replace(self, **{name: column[rows] for name, column in columns.items() if np.ndim(column)})
 
+    @property
+    def spread_share(self) -> Array | float:
+        """The share of the true values' variance that adds to the raw estimates', beyond the noise at their mean."""
+        return 1.0
+
     @abstractmethod
     def log_marginal(self, prior: Components) -> Array:
         """The log probability of each row under each component, less `log_constant`."""
