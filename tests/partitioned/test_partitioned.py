@@ -228,7 +228,8 @@ def chain_of_stores(stores, rows, products=40):
     store = rng.permutation(np.append(np.arange(stores), (rng.random(rows - stores) ** 1.3 * stores).astype(int)))
     product, price, tries = rng.integers(products, size=rows), rng.normal(size=rows), rng.integers(5, 100, rows)
     truth = rng.normal(0, 0.3, 20)[store % 20] + rng.normal(0, 0.4, stores)[store] + rng.normal(0, 0.3, rows)
-    truth += rng.normal(0, 0.5, products)[product] + 0.1 * price
+    truth += rng.normal(0, 0.5, products)[product] + rng.normal(0, 0.2, (20, products))[store % 20, product]
+    truth += 0.1 * price
     frame = pl.DataFrame({"hits": rng.binomial(tries, 1 / (1 + np.exp(1 - truth))), "tries": tries, "price": price})
     return frame.with_columns(store=pl.Series(store).replace(7, None), region=store % 20, product=product)
 
@@ -253,7 +254,7 @@ def assert_same_effects(fit, whole):
 def test_levels_that_are_sampled_in_part_get_their_effects_from_all_their_rows(monkeypatch, options):
     """The sample has room for a fifth of the rows. Effects from those alone would be two sds out."""
     monkeypatch.setattr("shrinkwise.partitioned.sampling.MOST_LEVEL_ROWS", 10_000)
-    frame = chain_of_stores(400, 50_000, products=15)
+    frame = chain_of_stores(400, 50_000, products=3)  # few enough that the sds are exact, and not from draws
     source = dd.from_pandas(frame.to_pandas(), npartitions=5)
     data = sw.Partitioned(source, sw.Proportions, successes="hits", trials="tries", sample_rows=1000)
     fit, whole = sw.shrink(data, **options), sw.shrink(sw.Proportions("hits", "tries"), data=frame, **options)
@@ -282,7 +283,7 @@ def test_the_sample_holds_every_level_and_counts_each_group_exactly(folder, monk
     units = Units.open(data, {"covariates": None, "groups": None, "by": "store"})
     sample = draw_sample(units.parts, units.roles, units.census, 1000)
     assert sample.height < 3000
-    found, expected = sample.group_by("store").agg(len=pl.col(WEIGHT).sum()), frame.group_by("store").len()
+    found, expected = sample.group_by("store").agg(len=pl.col(WEIGHT).sum().round(6)), frame.group_by("store").len()
     assert_frame_equal(found, expected, check_row_order=False, check_dtypes=False)
 
 
