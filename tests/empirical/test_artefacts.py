@@ -218,3 +218,20 @@ def test_the_largest_of_widely_spread_skewed_means_stay_large():
     mean, se = np.array([(each.mean(), stats.sem(each)) for each in samples]).T
     shrunk, top = sw.shrink(sw.Estimates(mean, se, draws - 1)).posterior.mean(), np.argsort(mean)[-20:]
     assert shrunk[top].mean() == pytest.approx(truth[top].mean(), rel=0.2)
+
+
+@pytest.mark.parametrize("kind", [sw.Counts, sw.Proportions])
+def test_a_cut_table_with_groups_and_a_covariate(kind):
+    rng, group = np.random.default_rng(1), np.arange(3 * ROWS) % 20
+    x, size = rng.normal(size=3 * ROWS), np.ceil(rng.lognormal(4.5, 1.2, 3 * ROWS))
+    mean = 0.03 * np.exp(rng.normal(0, 0.4, 20)[group] + 0.3 * x)
+    truth = mean * rng.gamma(6, 1 / 6, 3 * ROWS)
+    events = rng.poisson(truth * size) if kind is sw.Counts else rng.binomial(size.astype(int), truth)
+    rows = events >= 5
+    fit = sw.shrink(kind(events[rows], size[rows]), groups=group[rows], covariates={"x": x[rows]})
+    slope, sd = fit.summary().filter(term="x").select("estimate", "sd").row(0)
+    assert slope == pytest.approx(0.3, abs=3 * sd)
+    assert covered(fit, truth[rows]).mean() > ALL_ROWS
+    best = ((events + 6) / (size + 6 / mean))[rows]
+    assert error(fit.posterior.mean(), truth[rows]) < 1.1 * error(best, truth[rows])
+    assert fit.check()

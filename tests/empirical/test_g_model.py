@@ -124,7 +124,6 @@ def test_truncated_rows_are_shrunk_as_if_the_zeros_had_been_seen(family, spread)
         (lambda: sw.Counts([0, 1], within=(1, 5)), "outside 1 to 5"),
         (lambda: sw.Counts([1], within=(5, 1)), "'within' must be"),
         (lambda: sw.shrink(sw.Counts([1, 2], within=(1, 5)), "moments"), "truncated"),
-        (lambda: sw.shrink(sw.Counts([1, 2], within=(1, 5)), covariates=[1, 2]), "truncated"),
         (lambda: sw.shrink(sw.Counts([1, 2]), "spike_slab"), "State 'null'"),
         (lambda: sw.shrink(sw.Estimates([1, 2], 1), "spike_slab", covariates=[1, 2]), "cannot keep a spike"),
         (lambda: sw.shrink(sw.Proportions([1, 2], 5), LogSpline(grid=range(10))), "not a possible true value"),

@@ -34,7 +34,7 @@ class Deployment:
     def inference(self) -> Inference | None:
         """A fit without effects has it worked out only when it is asked for."""
         prior, table = self.prior, self.spikes.fitted
-        if prior.inference or table is None or prior.schema.seen:
+        if prior.inference or table is None:
             return prior.inference
         table = table.take(informative_rows(table))
         with single_blas_thread():
@@ -45,9 +45,7 @@ class Deployment:
         import polars as pl
 
         if self.inference is None:
-            raise InputError(
-                "A truncated table, or a prior saved in format 1, has no summary. Print the prior instead."
-            )
+            raise InputError("A prior saved in format 1 has no summary. Print the prior instead.")
         return pl.DataFrame(self.inference.columns(check_level(level)), schema_overrides={"level": pl.String})
 
     def save(self, path: PathLike) -> None:

@@ -21,6 +21,7 @@ from shrinkwise.empirical.check import Check, check
 from shrinkwise.empirical.prior import Prior
 from shrinkwise.empirical.row_notes import condition_notes, row_notes, tally_notes
 from shrinkwise.empirical.truncation import log_chance_seen
+from shrinkwise.latent.effects import LinearPredictor
 from shrinkwise.observations.conditions import Table
 from shrinkwise.observations.measured import Measured
 from shrinkwise.observations.roles import Frame, Roles
@@ -61,7 +62,8 @@ class Fit(Decisions, Deployment, Display):
             part = part.take(np.flatnonzero((part.likelihoods.precision > 0) & ~model.is_exact(part.likelihoods)))
             terms = model.rows(part, self.prior.schema.scale).log_marginal()
             if self.observations.seen:
-                terms -= log_chance_seen(model.mixing, model.sizes, part.likelihoods, self.observations.seen)
+                predictor = model.predictor(part) or LinearPredictor(part.size)
+                terms -= log_chance_seen(model.mixing, model.sizes, predictor, part.likelihoods, self.observations.seen)
             total += terms.sum() if part.counts is None else terms @ part.counts
         return float(total)
 

@@ -80,10 +80,8 @@ def shrink(
     with single_blas_thread():
         given = Table(observations.likelihoods, conditions, labels, counts)
         if family.averages and (cut := _cut(family, observations, given)):
-            notes.append(cut_note(observations, cut, allowed_for=not conditions.columns))
-            observations = (
-                observations if conditions.columns else observations.replaced(within=(cut.low, None), seen=cut)
-            )
+            notes.append(cut_note(observations, cut))
+            observations = observations.replaced(within=(cut.low, None), seen=cut)
         rounding = rounding_step(given.take(informative_rows(given)).likelihoods) if family.averages else 0.0
         # A user who vouches for the sizes vouches for standard errors that come without degrees of freedom.
         follow = family.averages and (not size_trend or getattr(observations, "df", None) is not None)

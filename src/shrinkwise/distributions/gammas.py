@@ -15,13 +15,15 @@ from shrinkwise.distributions.components import (
     log_ratio,
 )
 
+_FARTHEST = 200.0  # a log mean whose square does not overflow
+
 
 class Gammas(LogLinked):
     """`centre` is the mean and `dispersion` is 1 / shape."""
 
     @classmethod
     def from_link(cls, location: Array, variance: Array) -> Self:
-        return cls(np.exp(location), variance)
+        return cls(np.exp(np.minimum(location, _FARTHEST)), variance)
 
     @classmethod
     def from_shape(cls, shape: ArrayLike, rate: ArrayLike) -> Self:

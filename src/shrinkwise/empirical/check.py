@@ -133,7 +133,7 @@ def _residuals(model: Model, table: Table, schema: Measured, copies: int, rng: n
     blank = type(likelihoods).from_coordinates(np.zeros(len(table)), np.zeros(len(table)))
     priors = RowPosterior(model.mixing, model.sizes, Scale(), blank, predictor)
     if schema.seen:
-        simulated = simulate_seen(model.mixing, model.sizes, likelihoods, schema.seen, copies, rng)
+        simulated = simulate_seen(model.mixing, model.sizes, predictor, likelihoods, schema.seen, copies, rng)
     else:
         simulated = likelihoods.simulate(priors.sample(copies, rng), rng)
     if schema.scale.bounds:  # ratings are bounded, and usually rounded

@@ -29,12 +29,14 @@ from shrinkwise.observations.measured import Listed, Measured
 from shrinkwise.observations.normal_noise import EXACT
 from shrinkwise.observations.ratings import Ratings
 from shrinkwise.observations.row_likelihoods import Likelihoods
+from shrinkwise.observations.truncated import Truncated
 
 OWN_ROWS, OWN_SHARE = 100, 0.06  # from so many rows and this share of the table, a group starts to be fitted apart
 ALWAYS_OWN_ROWS = 10_000  # and with so many, or twice those, it is wholly so
 FEWEST_OWN_ROWS = 3  # under a named family
 MOST_PRIOR_VOTES = 1000
 _FEWEST_FOR_TREND = 5
+_MOST_UNBINNED = 3000
 _PILED_UP = 1.1
 _FINER_WHEN_CUT = 0.3
 _LUMPY = 1.25  # noise that rounding widens by this factor is no longer a smooth bell
@@ -59,7 +61,7 @@ class Learner:
         one passes smoothly to a model of its own.
         """
         table = table.take(informative_rows(table))
-        shares_strength = self.family.averages and not self.schema.seen
+        shares_strength = self.family.averages
         pooled, problem, fitted = self.model(table if shares_strength else replace(table, by=None))
         prior = Prior(self.family.name, self.schema, pooled, inference=fitted.inference if fitted else None)
         if table.by is None:
@@ -79,8 +81,6 @@ class Learner:
     def model(self, table: Table) -> tuple[Model, Problem, Fitted | None]:
         """One prior for rows that all take part."""
         counts, coarseness = table.counts, self.coarseness(table.total)
-        if self.schema.seen and table.covariates.columns:
-            raise InputError("The effects of covariates cannot be fitted to truncated counts. Use 'by' instead.")
         sizes, fitted = None, None
         if table.covariates.columns or table.by is not None:
             sizes = Sizes.of(table.size, counts)
@@ -88,7 +88,9 @@ class Learner:
         if fitted is None or sizes is None or not (fitted.effects.factors or fitted.effects.slopes.names):
             return *self.from_cells(_reduced(table.likelihoods, counts, sized(table), 0.0, coarseness), table), fitted
         likelihoods, predictor = net_of_effects(table, fitted.effects, sizes)
-        cells = _reduced(likelihoods, counts, predictor, fitted.effects.centre, coarseness)
+        cells = _reduced(likelihoods, counts, predictor, fitted.effects.centre, 0 if self.schema.seen else coarseness)
+        if self.schema.seen:  # binning would move rows across the cut, so an even sample of them stands in
+            cells = cells.take(np.argsort(cells.likelihoods.raw)[:: 1 + len(cells.counts) // _MOST_UNBINNED])
         model, problem = self.from_cells(cells, table, sizes)
         return replace(model, effects=fitted.effects), problem, fitted
 
@@ -96,7 +98,10 @@ class Learner:
         """Size is a covariate only if the user vouches for it, since it could take the groups' effects for its own."""
         wild = is_wild(table.likelihoods, find_fence(Cells.of_rows(table.likelihoods, table.counts)))
         trend = bool(self._trend(sizes, table.total))
-        return fit_effects(table.take(np.flatnonzero(~wild)), sizes, trend=trend, robust=self.family.averages)
+        table, seen = table.take(np.flatnonzero(~wild)), self.schema.seen
+        table = replace(table, likelihoods=Truncated.of(table.likelihoods, seen)) if seen else table
+        fitted = fit_effects(table, sizes, trend=trend, robust=self.family.averages)
+        return replace(fitted, effects=replace(fitted.effects, seen=seen))
 
     def from_cells(self, cells: Cells, sample: Table, sizes: Sizes | None = None) -> tuple[Model, Problem]:
         """The shape, from the cells of a table. `sample` is that table, or a fair sample of it."""

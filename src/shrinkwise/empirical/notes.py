@@ -48,11 +48,9 @@ def fallback_notes(prior: Prior) -> Iterator[Note]:
             yield Note("misfit", f"The usual model does not fit this table{where}: {reason}")
 
 
-def cut_note(observations: Measured, cut: Listed, *, allowed_for: bool) -> Note:
+def cut_note(observations: Measured, cut: Listed) -> Note:
     fewer = f"fewer {observations.columns[0]}" + " but those with none" * cut.zeros
     found = f"The table looks cut off at {number(cut.low)}: no row has {fewer}, though many should"
-    if not allowed_for:
-        return Note("cut", found, ". Covariates and groups cannot allow for that, so small rows come out too high.")
     return Note("cut", found, ", so it was fitted as truncated. If no rows were left out, give ", _NO_CUT, ".")
 
 

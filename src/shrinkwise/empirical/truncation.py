@@ -57,9 +57,9 @@ class Seen(Problem):
         """The numerator and the denominator of the likelihood, and each cell's node in the second."""
         cells, likelihoods = self.cells, self.cells.likelihoods
         assert isinstance(likelihoods, Truncated)
-        size, counts, node = _size_nodes(cells)
-        blank = replace(likelihoods.whole.take(np.zeros(len(size), int)), precision=np.exp(size))
-        chances = Cells.of_rows(Truncated.of(blank, self.within).chances(), counts, LinearPredictor(size))
+        at, counts, node = _nodes(cells)
+        blank = replace(likelihoods.whole.take(np.zeros(len(counts), int)), precision=np.exp(at.size))
+        chances = Cells.of_rows(Truncated.of(blank, self.within).chances(), counts, at)
         whole = replace(cells, likelihoods=likelihoods.whole)
         numerator, denominator = (
             Problem(part, self.sizes, self.frame, self.outlier_component) for part in (whole, chances)
@@ -121,31 +121,36 @@ def fit_truncated(
 
 def chances_at_least(prior: MixingDistribution, problem: Problem, counts: list[float]) -> tuple[Array, Array]:
     """For narrow bands of size, the chance of reaching each count, of shape (counts, bands), and the bands' rows."""
-    size, rows, _ = _size_nodes(problem.cells)
+    at, rows, _ = _nodes(problem.cells)
+    size = at.size
     likelihoods = replace(problem.cells.likelihoods.take(np.zeros(len(size), int)), precision=np.exp(size))
     prior = prior.take(np.argsort(-prior.weights)[:_MOST_COMPONENTS])
-    components, every = prior.components(likelihoods.family, problem.sizes, LinearPredictor(size)), np.ones(len(size))
+    components, every = prior.components(likelihoods.family, problem.sizes, at), np.ones(len(size))
     chances = [likelihoods.chance_within(components, count * every, np.inf * every) for count in counts]
     return np.average(chances, axis=1, weights=prior.weights), rows
 
 
-def _size_nodes(cells: Cells) -> tuple[Array, Array, Array]:
-    """The mean log size and the rows of each narrow band of sizes, and each cell's band."""
-    size = cells.predictor.size
-    node = np.unique(np.rint(size / _SIZE_STEP), return_inverse=True)[1]
+def _nodes(cells: Cells) -> tuple[LinearPredictor, Array, Array]:
+    """The mean predictor and the rows of each narrow band of sizes and offsets, and each cell's band."""
+    parts = np.array(np.broadcast_arrays(cells.predictor.size, cells.predictor.offset, cells.predictor.log_scale))
+    node = np.unique(np.rint(parts / _SIZE_STEP), axis=1, return_inverse=True)[1]
     counts = np.bincount(node, cells.counts)
-    return np.bincount(node, cells.counts * size) / counts, counts, node
+    size, *effects = (np.bincount(node, cells.counts * part) / counts for part in parts)
+    return LinearPredictor(size, *([] if cells.predictor.is_plain else effects)), counts, node
 
 
-def log_chance_seen(prior: MixingDistribution, sizes: Sizes, likelihoods: Likelihoods, within: Listed) -> Array:
+def log_chance_seen(
+    prior: MixingDistribution, sizes: Sizes, predictor: LinearPredictor, likelihoods: Likelihoods, within: Listed
+) -> Array:
     """For each row, that a unit with its exposure falls within the range."""
-    components = prior.components(likelihoods.family, sizes, LinearPredictor(np.log(likelihoods.precision)))
+    components = prior.components(likelihoods.family, sizes, predictor)
     return normalised(Truncated.of(likelihoods, within).log_seen(components) + np.log(prior.weights)[:, None])[1]
 
 
 def simulate_seen(
     prior: MixingDistribution,
     sizes: Sizes,
+    predictor: LinearPredictor,
     likelihoods: Likelihoods,
     within: Listed,
     copies: int,
@@ -153,7 +158,7 @@ def simulate_seen(
 ) -> Array:
     """New raw estimates of units that are seen, of shape (copies, rows)."""
     components, rows = (
-        prior.components(likelihoods.family, sizes, LinearPredictor(np.log(likelihoods.precision))),
+        prior.components(likelihoods.family, sizes, predictor),
         Truncated.of(likelihoods, within),
     )
     shares = normalised(rows.log_seen(components) + np.log(prior.weights)[:, None])[0]

@@ -11,6 +11,8 @@ from shrinkwise.latent.sizes import Sizes
 from shrinkwise.latent.solvers import Solver
 from shrinkwise.latent.working import OUTLYING, Working, is_unbounded, widest_variance
 from shrinkwise.observations.conditions import Covariates, Table
+from shrinkwise.observations.measured import Listed
+from shrinkwise.observations.truncated import Truncated
 
 MOST_LEVERAGE = 0.999
 FARTHEST = 30.0  # an offset on a log or logit scale
@@ -143,6 +145,7 @@ class Effects:
     among: the variance that the groups give the fitted rows' means, as that of a conjugate component.
     mean_shift: whether a row's prior mean is the average over its uncertain predictor, and not that at its mode.
     sampler: at hand only in the process that fitted them.
+    seen: the counts to which the fitted rows were limited, if they were.
     """
 
     centre: float
@@ -157,6 +160,7 @@ class Effects:
     among: float = 0.0
     mean_shift: bool = True
     sampler: Joint | None = None
+    seen: Listed | None = None
 
     @property
     def groups(self) -> Factor | None:
@@ -199,8 +203,11 @@ class Effects:
     def working(self, table: Table, sizes: Sizes, size: Array, offset: Array, log_scale: Array) -> Working:
         """The rows as the fit saw them."""
         location = self.centre + offset + (self.size_trend @ sizes.curves(size) if self.size_trend.any() else 0)
+        rows = table.likelihoods
+        if self.seen:
+            rows = Truncated.of(replace(rows, precision=np.maximum(rows.precision, 1e-100)), self.seen)
         with np.errstate(divide="ignore"):  # rows without data have infinite noise, and so no weight
-            return Working.at(table.likelihoods, location, self.variance * np.exp(2 * log_scale), self.outlying)
+            return Working.at(rows, location, self.variance * np.exp(2 * log_scale), self.outlying)
 
     def score(self, table: Table, sizes: Sizes) -> Array:
         """The gradient of the rows' quasi-likelihood in the coefficients. Those of several parts add up."""

@@ -9,6 +9,7 @@ from shrinkwise.common.order import quantiles
 from shrinkwise.observations.row_likelihoods import Likelihoods
 
 OUTLYING = 3.5  # a row more sds than this from the centre pulls no harder than one just that far
+_LEAST_KEPT = 0.02  # of its information, by a row that is seldom seen
 _ROUGH_ROWS = 4000
 WIDEST_LINK = 2.0  # on a log or logit scale, a spread that already spans everything plausible
 
@@ -30,8 +31,19 @@ class Working:
     def at(
         cls, likelihoods: Likelihoods, location: Array, variance: Array | float, outlying: float = OUTLYING
     ) -> "Working":
-        """Linearised about priors with this location and variance."""
-        return cls.about(likelihoods, location, variance * likelihoods.spread_share, outlying)
+        """Linearised about priors with this location and variance.
+
+        In a truncated table the score w r loses the slope s of the log chance of being seen, and the score's variance
+        w gains that log chance's curvature and s v w.
+        """
+        added = variance * likelihoods.spread_share
+        whole = cls.about(likelihoods, location, added, outlying)
+        if (seen := likelihoods.seen_derivatives(location, variance * np.ones(1))) is None:
+            return whole
+        weight = np.clip(whole.weight * (1 + seen.l * added) + seen.ll, _LEAST_KEPT * whole.weight, whole.weight)
+        residual = (whole.weight * whole.residual - seen.l) / weight
+        trust = 1 / np.maximum(np.abs(residual) * np.sqrt(weight) / outlying / 2, 1)
+        return cls(likelihoods, location, residual, 1 / weight - added, weight, trust)
 
     @classmethod
     def about(cls, likelihoods: Likelihoods, location: Array, variance: Array | float, outlying: float) -> "Working":

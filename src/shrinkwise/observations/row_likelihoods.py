@@ -50,6 +50,10 @@ class Likelihoods(ABC):
         """The share of the true values' variance that adds to the raw estimates', beyond the noise at their mean."""
         return 1.0
 
+    def seen_derivatives(self, location: Array, variance: Array) -> "Derivatives | None":
+        """Those of the log chance that a unit is in the table at all; None if every unit is."""
+        return None
+
     @abstractmethod
     def log_marginal(self, prior: Components) -> Array:
         """The log probability of each row under each component, less `log_constant`."""

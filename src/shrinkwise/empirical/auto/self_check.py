@@ -129,7 +129,7 @@ def evidence_too_regular(problem: Problem, candidate: Candidate, *, holes: bool 
     lumpy = (
         bands * ((noise_share > 0.5) & (events <= _FEWEST_EVENTS)) / (2 + 1 / events)
     )  # over the variance of a squared residual
-    squares = (shares * residual**2).sum(axis=0)
+    squares = (shares * np.clip(residual, -1e6, 1e6) ** 2).sum(axis=0)
     log_factors = np.append(log_factors, lumpy @ ((squares - 1) ** 2 - (squares - _NARROW) ** 2) / 2)
     return float(special.logsumexp(log_factors[log_factors != 0], b=1 / len(log_factors))) if log_factors.any() else 0.0
 
