@@ -8,7 +8,7 @@ from harness import Result, run_r, timed
 from scipy import stats
 
 import shrinkwise as sw
-from shrinkwise.sampling.diagnostics import effective_size
+from shrinkwise.sampling.chains import effective_size
 
 SCIPY_BATCH_VALUES = 10**6
 
