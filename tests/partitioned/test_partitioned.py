@@ -294,3 +294,9 @@ def test_a_hundred_thousand_small_groups(options):
     whole = sw.shrink(described, data=frame, **options)
     first = fit.frames(ranks=False)[0].compute()
     np.testing.assert_allclose(first["shrunk"], whole.posterior.take(np.arange(first.height)).mean(), rtol=1e-6)
+
+
+def test_effects_on_a_truncated_table_need_all_its_rows(folder):
+    frame = made_up("counts", 3000).filter(pl.col("events") >= 1)
+    with pytest.raises(sw.InputError, match=f"Raise 'sample_rows' to {frame.height:,}"):
+        sw.shrink(partitioned(folder(frame), "counts", within=(1, None), sample_rows=1000), covariates="age")

@@ -142,6 +142,11 @@ def _with_effects(
     models, fits, fences = _models(prior), {}, {}
     for pool, rows in samples.items():
         if (rough := models[pool].effects) is not None:
+            if rough.seen:
+                raise InputError(
+                    "The effects of groups or covariates on a table that is cut off at a count need all its rows in "
+                    f"one process. Raise 'sample_rows' to {units.census.rows:,}."
+                )
             fences[pool] = find_fence(Cells.of_rows(rows.likelihoods, rows.counts))
             tame, weights = np.flatnonzero(~is_wild(rows.likelihoods, fences[pool])), weighted[pool].counts
             assert rows.counts is not None and weights is not None
