@@ -201,3 +201,15 @@ def test_a_date_is_one_label_in_any_type(dtype):
     fit = fitted(moments := frame.cast({"day": pl.Datetime("us")}), groups="day")
     np.testing.assert_array_equal(fit.forecast(frame.cast({"day": dtype})).mean(), fit.forecast(moments).mean())
     assert fit.summary()["level"][-1] == "2020-01-10"
+
+
+@pytest.mark.parametrize("levels", [300, 2000])
+def test_an_idle_factor_of_a_large_crossed_design_does_not_collapse(levels):
+    rng, rows = np.random.default_rng(18), 30_000
+    store, idle = rng.integers(3000, size=rows), rng.integers(levels, size=rows)
+    value = rng.normal(rng.normal(size=3000)[store])
+    summary = sw.shrink(sw.Estimates(value, 0.7), groups={"store": store, "idle": idle}).summary()
+    low, high = summary.filter(term="spread", level="idle").row(0)[-2:]
+    # A variance below the noise in a level's mean, over the root of the levels, cannot be ruled out.
+    assert low < np.sqrt(levels / rows / np.sqrt(levels)) < high < 0.2
+    assert summary.filter(term="idle")["sd"].log().std() < 0.04

@@ -117,13 +117,6 @@ class Joint:
         """Errors of shape (coefficients, size)."""
         return self._ours(self.solver.draw(size, rng) + self.moves @ rng.standard_normal((self.moves.shape[1], size)))
 
-    def step(self, gradient: Array) -> Array:
-        """Newton's step for this gradient of the log posterior."""
-        count, theirs = len(self.to_units), np.zeros(len(self.solver.design))
-        theirs[: self.to_units.shape[1]] = self.to_units.T @ gradient[:count]
-        theirs[self._levels] = gradient[count:]
-        return self._ours(self.solver.solve(theirs[:, None]))[:, 0]
-
     @property
     def _levels(self) -> Array:
         every = np.arange(len(self.solver.design))
@@ -208,35 +201,6 @@ class Effects:
             rows = Truncated.of(replace(rows, precision=np.maximum(rows.precision, 1e-100)), self.seen)
         with np.errstate(divide="ignore"):  # rows without data have infinite noise, and so no weight
             return Working.at(rows, location, self.variance * np.exp(2 * log_scale), self.outlying)
-
-    def score(self, table: Table, sizes: Sizes) -> Array:
-        """The gradient of the rows' quasi-likelihood in the coefficients. Those of several parts add up."""
-        offset, log_scale, _, _ = self._predictor(table)
-        working = self.working(table, sizes, table.size, offset, log_scale)
-        values = self.slopes.values(table.covariates, len(table))
-        each = working.information * working.residual * ~self.slopes.beyond(values).any(axis=0)
-        each = each if table.counts is None else each * table.counts
-        levels = zip(self.factors, self.positions(table), strict=True)
-        sums = [np.bincount(level + 1, each, len(factor.effects))[1:] for factor, level in levels]
-        return np.concatenate([self.slopes.design(values) @ each, *sums])
-
-    def moved(self, step: Array) -> "Effects":
-        """After a step in the centre, the slopes and each factor's effects."""
-        lengths = [1, len(self.slopes.names), *(len(factor.levels) for factor in self.factors)]
-        centre, slopes, *levels = np.split(step, np.cumsum(lengths)[:-1])
-        return replace(
-            self,
-            centre=float(self.centre + centre[0]),
-            slopes=replace(self.slopes, coefficients=self.slopes.coefficients + slopes),
-            factors=[
-                replace(f, effects=f.effects + np.append(by, 0)) for f, by in zip(self.factors, levels, strict=True)
-            ],
-        )
-
-    def by_term(self) -> dict[str, Array]:
-        """The coefficients, by the names of their terms."""
-        slopes = dict(zip(self.slopes.names, self.slopes.coefficients, strict=True))
-        return {"centre": np.array(self.centre), **slopes, **{each.name: each.effects[:-1] for each in self.factors}}
 
     def normal_scores(self, table: Table, size: int, rng: np.random.Generator) -> Array:
         """Standard normals of shape (size, rows), correlated as the rows' true values are through their effects."""

@@ -51,14 +51,28 @@ def fit_effects(table: Table, sizes: Sizes, *, trend: bool, robust: bool) -> Fit
     A `robust` fit resists outliers, shrinks the slopes of many covariates, and lets groups differ in spread. Without
     that and without factors, it is plain maximum likelihood, whose slopes are then taken as known.
     """
+    state, slopes, left_out = started(table, 1.0, sizes, trend=trend, robust=robust)
+    by = None if table.by is None else table.by.name
+    converged = state.converge(by)
+    return Fitted(*state.results(slopes, by), left_out, converged)
+
+
+def started(
+    table: Table, weights: Array | float, sizes: Sizes, *, trend: bool, robust: bool
+) -> tuple["State", SlopeTerm, dict[str, str]]:
+    """A fit before its first round, its numeric covariates, and the factors left out of it.
+
+    If the table is a sample, the terms are those of the whole, of which each row stands for `weights`.
+    """
     likelihoods, counts = table.likelihoods, np.ones(len(table)) if table.counts is None else table.counts
+    whole = counts * weights
     columns = table.covariates.columns | ({} if table.by is None else {table.by.name: table.by})
     numeric = {name: column for name, column in columns.items() if not isinstance(column, Labels)}
     labelled = [LabelTerm.of(name, column) for name, column in columns.items() if isinstance(column, Labels)]
     by = None if table.by is None else table.by.name
-    judged = list(useful_terms(sorted(labelled, key=lambda term: term.name != by), counts.sum()))
-    slopes = SlopeTerm.of(numeric, counts, limited=robust)
-    curves = sizes.curves(table.size)[: 1 + (counts.sum() >= _ROWS_FOR_BEND)] if trend else np.zeros((0, len(table)))
+    judged = list(useful_terms(sorted(labelled, key=lambda term: term.name != by), whole.sum()))
+    slopes = SlopeTerm.of(numeric, whole, limited=robust)
+    curves = sizes.curves(table.size)[: 1 + (whole.sum() >= _ROWS_FOR_BEND)] if trend else np.zeros((0, len(table)))
     design = Design(np.vstack([np.ones(len(table)), slopes.columns, curves]), [t for t, twin in judged if not twin])
 
     frame = Frame.rough(likelihoods, counts)
@@ -67,14 +81,12 @@ def fit_effects(table: Table, sizes: Sizes, *, trend: bool, robust: bool) -> Fit
         likelihoods = replace(
             likelihoods, raw=np.full(len(likelihoods), likelihoods.family.unlink(np.array(frame.centre)))
         )
-    state = _State(likelihoods, counts * slopes.within, design, frame, robust, len(slopes.columns))
-    converged = state.converge(by)
-    effects, inference = state.results(slopes, by)
-    return Fitted(effects, inference, {term.name: twin for term, twin in judged if twin}, converged)
+    state = State(likelihoods, counts * slopes.within, design, frame, robust, len(slopes.columns))
+    return state, slopes, {term.name: twin for term, twin in judged if twin}
 
 
 @dataclass(eq=False)
-class _State:
+class State:
     """The fit so far.
 
     variances: each factor's, then the units'. A row has `stretch` times the last, and a level `level_stretch`
@@ -152,8 +164,9 @@ class _State:
         """
         design, working, weights = self.design, self.working, self.solver.weights
         self.root = self.solver.root(draws)
-        self.marginal = np.einsum("ij,ij->i", self.root, self.root) + self.solver.tree_variances[0]
-        learned = np.maximum(1 - self.marginal * self.solver.precision, 0)
+        marginal = np.einsum("ij,ij->i", self.root, self.root) + self.solver.tree_variances[0]
+        marginal += self.solver.correction(self.root)
+        learned = np.maximum(1 - marginal * self.solver.precision, 0)
         # By H H^-1 = I, a level's `learned` is the sum of its rows' leverages in it, here shared by their weights.
         each = np.where(self.solver.precision > 0, learned / np.maximum(design.sums(weights), 1e-300), 0)
         fixed = np.linalg.pinv(design.fixed * weights @ design.fixed.T, hermitian=True) @ design.fixed
@@ -221,7 +234,7 @@ class _State:
             self.root = self.solver.root(_FINAL_DRAWS)
         # Doubt about the variances adds to that about the effects (Kass and Steffey 1989).
         moves = self.sensitivity @ np.linalg.cholesky(covariance) * self.restricted
-        root = np.hstack([self.root, moves])
+        root, correction = np.hstack([self.root, moves]), self.solver.correction(self.root)
         fixed = to_units @ root[:count]
         mean = to_units @ self.coefficients[:count]
         effects = Effects(
@@ -229,13 +242,16 @@ class _State:
             size_trend=np.append(self.coefficients[count : len(design.fixed)], np.zeros(CURVES))[:CURVES],
             variance=float(self.variances[-1]),
             slopes=Slopes(slopes.names, slopes.means, slopes.sds, slopes.limits, mean[1:], fixed @ fixed.T),
-            factors=[self._factor(place, added) for place, added in self._added_variances(root).items()],
+            factors=[
+                self._factor(place, added + correction[design.slices[place]])
+                for place, added in self._added_variances(root).items()
+            ],
             by=by,
             uncertain=self.restricted,
             outlying=OUTLYING if self.robust else np.inf,
             sampler=Joint(self.solver, moves, to_units, self._order()),
         )
-        sds = np.sqrt(np.einsum("ij,ij->i", root, root) + self.solver.tree_variances[0])
+        sds = np.sqrt(np.einsum("ij,ij->i", root, root) + self.solver.tree_variances[0] + correction)
         effects = self._with_typical_row(effects)
         for place, (term, part) in enumerate(zip(design.terms, design.slices, strict=True)):
             # Satterthwaite's degrees of freedom, by how far an effect's variance hangs on its factor's and the units'.
@@ -244,7 +260,7 @@ class _State:
                 prior**2 * covariance[place, place] + (1 - prior) ** 2 * covariance[-1, -1] * self._unit_share() ** 2
             )
             reported.append(Coefficients(term.name, term.levels, self.coefficients[part], sds[part], _df(doubt)))
-        names, information = [*(term.name for term in design.terms), "unit"], self._marginal_information()
+        names, information = [*(term.name for term in design.terms), "unit"], self.marginal_information()
         parts = zip(names, self.variances, self.edf, self.squares, information, strict=True)
         spreads = [Spread.of(*each, scale=self.scale) for each in parts]
         return effects, Inference(reported, [spreads[-1], *spreads[:-1]]).scaled(1 / self.attenuation())
@@ -263,7 +279,7 @@ class _State:
         """The part of a typical row's variance that is the unit's own, and not noise."""
         return float(np.average(self._kept(), weights=self.solver.weights))
 
-    def _marginal_information(self) -> Array:
+    def marginal_information(self) -> Array:
         """On each log variance, with the others unknown, and as expected rather than as observed."""
         expected = np.sqrt(self.edf / np.maximum(self.squares, 1e-12))
         ridge = np.diag(1e-3 * self.information.diagonal() + 1e-12)

@@ -69,13 +69,6 @@ class Inference:
     coefficients: list[Coefficients]
     spreads: list[Spread]
 
-    def moved(self, before: dict[str, Array], after: dict[str, Array]) -> "Inference":
-        """With each term's estimates changed by as much as those given."""
-        each = (
-            replace(term, estimates=term.estimates + after[term.term] - before[term.term]) for term in self.coefficients
-        )
-        return replace(self, coefficients=list(each))
-
     def scaled(self, factor: float) -> "Inference":
         """With the slopes, the effects and their spreads multiplied by `factor`."""
         (centre, *terms), (unit, *groups) = self.coefficients, self.spreads

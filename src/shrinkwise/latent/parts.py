@@ -13,12 +13,12 @@ import numpy as np
 
 from shrinkwise.common.arrays import Array
 from shrinkwise.latent.effects import Effects
-from shrinkwise.latent.fitting import _ROWS_FOR_BEND, _State
+from shrinkwise.latent.fitting import State, started
 from shrinkwise.latent.inference import Inference, Spread
 from shrinkwise.latent.sizes import Sizes
-from shrinkwise.latent.terms import Design, LabelTerm, SlopeTerm, useful_terms
-from shrinkwise.latent.working import OUTLYING, Frame, Working
-from shrinkwise.observations.conditions import Labels, Table
+from shrinkwise.latent.terms import SlopeTerm
+from shrinkwise.latent.working import OUTLYING, Working
+from shrinkwise.observations.conditions import Table
 
 _RAKINGS = 5  # sweeps over the factors; nested ones need one
 _SETTLED = 0.05  # a step in the coefficients, in posterior sds, as a root mean square
@@ -75,16 +75,8 @@ class FitInParts:
     """
 
     def __init__(self, sample: Table, weights: Array, sizes: Sizes, *, trend: bool, robust: bool) -> None:
-        counts = np.ones(len(sample)) if sample.counts is None else sample.counts
-        columns = ({} if sample.by is None else {sample.by.name: sample.by}) | sample.covariates.columns
-        numeric = {name: column for name, column in columns.items() if not isinstance(column, Labels)}
-        labelled = [LabelTerm.of(name, column) for name, column in columns.items() if isinstance(column, Labels)]
-        terms = [term for term, twin in useful_terms(labelled, float(counts @ weights)) if not twin]
-        slopes = SlopeTerm.of(numeric, counts * weights, limited=robust)
-        curves = sizes.curves(sample.size)[: trend * (1 + (counts @ weights >= _ROWS_FOR_BEND))]
-        design = Design(np.vstack([np.ones(len(sample)), slopes.columns, curves]), terms)
-        frame = Frame.rough(sample.likelihoods, counts)
-        start = _State(sample.likelihoods, counts * slopes.within, design, frame, robust, len(slopes.columns))
+        start, slopes, _ = started(sample, weights, sizes, trend=trend, robust=robust)
+        design, terms = start.design, start.design.terms
         by = None if sample.by is None else sample.by.name
         start.converge(by)
 
@@ -94,7 +86,7 @@ class FitInParts:
         self.summand = Summand(
             replace(slopes, columns=np.zeros(0), within=np.zeros(0)),
             sizes,
-            len(curves),
+            len(design.fixed) - 1 - start.slope_count,
             by,
             {
                 term.name: dict(zip(term.levels, range(part.start, part.stop), strict=True))
@@ -105,7 +97,7 @@ class FitInParts:
             float(start.variances[-1]),
             OUTLYING if robust else np.inf,
         )
-        edf, squares, information = start.edf[-1], start.squares[-1], start._marginal_information()[-1]
+        edf, squares, information = start.edf[-1], start.squares[-1], start.marginal_information()[-1]
         self._unit = Spread.of("unit", start.variances[-1], edf, squares, information, scale=start.scale)
         self._state = _Quadratic.after(start, weights)
         self._history: list[tuple[Array, Array, Array]] = []
@@ -136,13 +128,13 @@ class FitInParts:
         return replace(effects, variance=self.summand.variance), replace(inference, spreads=spreads)
 
 
-class _Quadratic(_State):
+class _Quadratic(State):
     """The whole table's quasi-likelihood about some coefficients. The units' variance is held, inside the weights."""
 
     _attenuation: float
 
     @classmethod
-    def after(cls, start: _State, weights: Array) -> "_Quadratic":
+    def after(cls, start: State, weights: Array) -> "_Quadratic":
         state = cls(
             start.likelihoods, start.counts * weights, start.design, start.frame, start.robust, start.slope_count
         )

@@ -9,6 +9,7 @@ large design, that second part is estimated from draws.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -73,17 +74,16 @@ class Tree:
             path = path[parents] + own
         return path
 
-    def quadratic(self, coupling: sparse.csr_array) -> Array:
-        """B' T^-1 B, from the leaves' rows of B. A level passes the share q / (w + q) of its row on to its parent."""
-        total = np.zeros((coupling.shape[1],) * 2)
+    def eliminated(self, coupling: sparse.csr_array) -> Iterator[sparse.csr_array]:
+        """Matrices M whose M' M add up to B' T^-1 B, from the leaves' rows of B.
+
+        A level passes the share q / (w + q) of its row on to its parent.
+        """
         for depth in reversed(range(len(self.pivots))):
-            half = sparse.diags_array(self.pivots[depth] ** -0.5) @ coupling
-            half = half.toarray() if 8 * half.nnz > np.prod(half.shape) else half
-            total += half.T @ half
+            yield sparse.diags_array(self.pivots[depth] ** -0.5) @ coupling
             if depth:
                 passed = self._sums[depth - 1].tocsr() * (self._precisions[depth] / self.pivots[depth])
                 coupling = passed.tocsr() @ coupling
-        return total
 
     def variances(self) -> Array:
         """Of each effect, and how much it adds to that of the sum along its path: shape (2, levels)."""
@@ -152,6 +152,29 @@ class Solver(ABC):
         rest = self._root_of_rest(draws)
         return self._joined(self._tree.solve(self._tree.totals(self._leaves @ -rest)), rest)
 
+    def correction(self, root: Array) -> Array:
+        """What to add to the squared rows of a `root` from draws, to take most of the draws' noise out of them.
+
+        A level's variance is that given the rest, 1 / S_jj, which is exact, plus that of its mean given the rest.
+        """
+        correction = np.zeros(len(self.design))
+        if root.shape[1] != len(self._rest_at):
+            rest = root[self._rest_at]
+            given_others = rest - self._schur_times(rest) / self._diagonal[:, None]
+            correction[self._rest_at] = 1 / self._diagonal + (given_others**2 - rest**2).sum(axis=1)
+            correction[: len(self.design.fixed)] = 0
+        return correction
+
+    def _schur_times(self, values: Array) -> Array:
+        nested = self._tree.solve(self._tree.totals(self._leaves @ values))
+        return self._rest @ values - self._leaves.T @ self._tree.paths(nested)
+
+    @cached_property
+    def _diagonal(self) -> Array:
+        """That of S."""
+        lost = sum((half * half).sum(axis=0) for half in self._tree.eliminated(self._leaves))
+        return np.maximum(self._rest.diagonal() - lost, 1e-12 * self._rest.diagonal())
+
     @cached_property
     def tree_variances(self) -> Array:
         """`Tree.variances` for all the coefficients, with 0 outside the tree."""
@@ -185,7 +208,10 @@ class Direct(Solver):
 
     @cached_property
     def _inverse_factor(self) -> Array:
-        schur = self._rest.toarray() - self._tree.quadratic(self._leaves)
+        schur = self._rest.toarray()
+        for sparse_half in self._tree.eliminated(self._leaves):
+            is_full = 8 * sparse_half.nnz > np.prod(sparse_half.shape)
+            schur -= (half := sparse_half.toarray()).T @ half if is_full else (sparse_half.T @ sparse_half).toarray()
         schur[np.diag_indices(len(schur))] += 1e-12 * self._rest.diagonal()  # what the subtraction may have lost
         return linalg.lapack.dtrtri(linalg.cholesky(schur, overwrite_a=True, check_finite=False), overwrite_c=True)[0]
 
@@ -204,24 +230,17 @@ class Direct(Solver):
 class Iterative(Solver):
     """By conjugate gradients on S, with its diagonal as preconditioner."""
 
-    @cached_property
-    def _diagonal(self) -> Array:
-        """That of S, if the tree had only its leaves."""
-        pivots, leaves = self._tree.pivots[-1], self._leaves
-        return np.maximum(self._rest.diagonal() - (leaves * leaves).T @ (1 / pivots), 1e-12 * self._rest.diagonal())
-
     def _solve_rest(self, right: Array) -> Array:
         def dots(first: Array, second: Array) -> Array:
             return np.einsum("ij,ij->j", first, second) + 1e-300
 
-        solved, residual, transposed = np.zeros(right.shape), right.copy(), self._leaves.T
+        solved, residual = np.zeros(right.shape), right.copy()
         direction = residual / self._diagonal[:, None]
         norm = start = dots(residual, direction)
         for _ in range(_MOST_STEPS):
             if (norm <= _TOLERANCE**2 * start + 2e-300).all():
                 break
-            nested = self._tree.solve(self._tree.totals(self._leaves @ direction))
-            product = self._rest @ direction - transposed @ self._tree.paths(nested)
+            product = self._schur_times(direction)
             length = norm / dots(direction, product)
             solved += length * direction
             residual -= length * product
