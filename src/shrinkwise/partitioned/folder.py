@@ -4,7 +4,7 @@ import re
 import secrets
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import polars as pl
@@ -55,4 +55,5 @@ def whole_folder(folder: PathLike, inputs: Sequence[Path]) -> Iterator[Path]:
     except OSError as error:
         raise InputError(f"Cannot write {folder}: {error.strerror or error}.") from error
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        with suppress(OSError):  # moved first, or workers that are still running could add to it while it is removed
+            shutil.rmtree(draft.rename(draft.with_suffix(".failed")), ignore_errors=True)
