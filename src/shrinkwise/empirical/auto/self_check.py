@@ -17,6 +17,7 @@ from shrinkwise.empirical.cells import Cells
 from shrinkwise.empirical.finite import Problem, Trend
 from shrinkwise.empirical.mixing import MixingDistribution
 from shrinkwise.latent.working import is_unbounded
+from shrinkwise.observations.normal_noise import StudentLikelihoods
 
 DECISIVE = 4.0  # a log Bayes factor
 SURE = 3.5  # standard errors that a misfit must reach before its size is looked at
@@ -53,9 +54,10 @@ def shape_is_of_the_noise(problem: Problem, shapes: list[Candidate]) -> bool:
     cells, single, several = problem.cells, shapes[0], best(shapes)
     if several is single or cells.predictor.log_scale.any():  # doubt about groups' spreads gives tails of its own
         return False
-    mean, sd = problem.prior_moments(several.prior(problem))
-    if cells.counts @ (sd**2 - _MOST_SIGNAL * cells.likelihoods.noise_variance(mean, sd)) > 0:
-        return False
+    if isinstance(cells.likelihoods, StudentLikelihoods):  # with one normal prior, its tails would take any large value
+        mean, sd = problem.prior_moments(several.prior(problem))
+        if cells.counts @ (sd**2 - _MOST_SIGNAL * cells.likelihoods.noise_variance(mean, sd)) > 0:
+            return False
     if evidence_too_regular(problem, several, holes=False) > DECISIVE:
         return True
     gain = np.clip(problem.mixed(several.parameters) - problem.mixed(single.parameters), -3, 3)
