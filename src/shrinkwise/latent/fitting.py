@@ -25,6 +25,8 @@ from shrinkwise.observations.row_likelihoods import Likelihoods
 MOST_ROUNDS = 60
 _SCALE_ROUNDS = (1, 3)  # those in which the groups' own spreads are estimated
 _LONGEST_STEP = 1.5  # in a log variance
+_SLIGHT_STEP = 0.02  # in every log variance, which moves no sd by over 1%
+_SLIGHT_MOVE = 0.05  # of the coefficients, in posterior sds as a root mean square; the next is a quarter of it
 _ROUGH_DRAWS, _FINAL_DRAWS = 8, 64  # where the solver needs draws
 _FEWEST_TO_SHRINK = 3  # covariates, from which Stein's phenomenon makes shrinking their slopes pay
 _ROWS_FOR_BEND = 500
@@ -117,15 +119,15 @@ class State:
         """Whether the next round would gain next to nothing, in log likelihood."""
         tolerance, damping, last = (0.02 if self.restricted else 1e-9), np.ones(len(self.variances)), 0 * self.variances
         for round_ in range(MOST_ROUNDS):
-            gain = self._improve_mode()
+            before, gain = self.coefficients, self._improve_mode()
             if self.robust and round_ in _SCALE_ROUNDS and self._rescale(by, tempered=round_ > _SCALE_ROUNDS[0]):
                 continue
             step, promised = self._variance_step(_ROUGH_DRAWS)
-            if (
-                gain < tolerance * len(self.design) ** 0.5
-                and promised < tolerance * len(step)
-                and round_ > _SCALE_ROUNDS[0]
-            ):
+            settled = promised < tolerance * len(step) or (self.restricted and np.abs(step).max() < _SLIGHT_STEP)
+            count = len(self.design.fixed)
+            moved = np.abs(self.mode - before)[:count] / np.linalg.norm(self.root[:count], axis=1)
+            slight = self.restricted and 2 * gain < _SLIGHT_MOVE**2 * len(before) and moved.max() < 0.5
+            if settled and (slight or gain < tolerance * len(self.design) ** 0.5) and round_ > _SCALE_ROUNDS[0]:
                 return True
             damping = np.where(step * last < -0.5 * last**2, damping / 2, np.minimum(1.5 * damping, 1))
             last = step

@@ -49,6 +49,7 @@ class Spread:
         density = special.softmax(log_density - np.log1p(variance * np.exp(_GRID) / scale))
         width = np.sqrt(1 / max(information, 1e-9))
         if width < 3 * (_GRID[1] - _GRID[0]):  # too narrow for the grid, and normal in logs
+            variance *= np.exp(np.clip((squares - edf) / 2 * width**2, -0.02, 0.02))  # Newton's last, slight step
             return cls(level, float(np.sqrt(variance)), np.sqrt(variance * np.exp(width * SCORES)))
         logs = np.interp(special.ndtr(SCORES), np.cumsum(density) - density / 2, _GRID)
         return cls(level, float(np.sqrt(variance * np.exp(logs[len(logs) // 2]))), np.sqrt(variance * np.exp(logs)))

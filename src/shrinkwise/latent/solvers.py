@@ -170,9 +170,13 @@ class Solver(ABC):
         return self._rest @ values - self._leaves.T @ self._tree.paths(nested)
 
     @cached_property
+    def _eliminated(self) -> list[sparse.csr_array]:
+        return list(self._tree.eliminated(self._leaves))
+
+    @cached_property
     def _diagonal(self) -> Array:
         """That of S."""
-        lost = sum((half * half).sum(axis=0) for half in self._tree.eliminated(self._leaves))
+        lost = sum((half * half).sum(axis=0) for half in self._eliminated)
         return np.maximum(self._rest.diagonal() - lost, 1e-12 * self._rest.diagonal())
 
     @cached_property
@@ -209,7 +213,7 @@ class Direct(Solver):
     @cached_property
     def _inverse_factor(self) -> Array:
         schur = self._rest.toarray()
-        for sparse_half in self._tree.eliminated(self._leaves):
+        for sparse_half in self._eliminated:
             is_full = 8 * sparse_half.nnz > np.prod(sparse_half.shape)
             schur -= (half := sparse_half.toarray()).T @ half if is_full else (sparse_half.T @ sparse_half).toarray()
         schur[np.diag_indices(len(schur))] += 1e-12 * self._rest.diagonal()  # what the subtraction may have lost
