@@ -235,3 +235,12 @@ def test_a_cut_table_with_groups_and_a_covariate(kind):
     best = ((events + 6) / (size + 6 / mean))[rows]
     assert error(fit.posterior.mean(), truth[rows]) < 1.1 * error(best, truth[rows])
     assert fit.check()
+
+
+def test_a_lone_giant_among_skewed_means_is_not_taken_for_noise():
+    rng = np.random.default_rng(1)
+    truth = np.append(rng.lognormal(0, 0.7, 200), 40)
+    samples = truth[:, None] * rng.lognormal(0, rng.lognormal(-1.2, 0.8, (201, 1)).clip(max=1), (201, 3))
+    samples[-1] = 22, 38, 60
+    fit = sw.shrink(sw.Estimates(samples.mean(axis=1), stats.sem(samples, axis=1), 2))
+    assert fit.posterior.mean()[-1] > samples[-1].min()

@@ -213,3 +213,12 @@ def test_an_idle_factor_of_a_large_crossed_design_does_not_collapse(levels):
     # A variance below the noise in a level's mean, over the root of the levels, cannot be ruled out.
     assert low < np.sqrt(levels / rows / np.sqrt(levels)) < high < 0.2
     assert summary.filter(term="idle")["sd"].log().std() < 0.04
+
+
+def test_a_covariate_that_separates_the_outcomes_has_a_finite_slope():
+    treated = np.arange(200) % 2
+    hits = np.random.default_rng(19).binomial(20, 0.3 * treated)
+    fit = sw.shrink(sw.Proportions(hits, 20), covariates={"treated": treated})
+    slope, sd = fit.summary().filter(term="treated").select("estimate", "sd").row(0)
+    assert slope > np.log(0.3 * 2000)
+    assert sd < 20

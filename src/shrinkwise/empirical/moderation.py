@@ -25,7 +25,7 @@ from shrinkwise.observations.normal_noise import EXACT
 
 FEW_DF = 50
 FEWEST_ROWS = 20
-SKEWED_DF = 20.0  # at least; a t's long tail would let a large value be noise about a small one, whose se is small
+SKEWED_DF = 100.0  # at least; a t's long tail would let a large value be noise about a small one, whose se is small
 _TOO_ALIKE = 0.25  # errors that vary less than this share of what sampling alone would give were not sampled
 _LEAST = 1e-5  # a squared se below this share of the median counts as that much, since rounding can make it 0
 
