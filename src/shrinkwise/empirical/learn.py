@@ -61,8 +61,7 @@ class Learner:
         one passes smoothly to a model of its own.
         """
         table = table.take(informative_rows(table))
-        shares_strength = self.family.averages
-        pooled, problem, fitted = self.model(table if shares_strength else replace(table, by=None))
+        pooled, problem, fitted = self.model(table if self.family.averages else replace(table, by=None))
         prior = Prior(self.family.name, self.schema, pooled, inference=fitted.inference if fitted else None)
         if table.by is None:
             return prior, problem, fitted

@@ -10,13 +10,13 @@ from shrinkwise.common.arrays import Array, Rows
 from shrinkwise.latent.sizes import Sizes
 from shrinkwise.latent.solvers import Solver
 from shrinkwise.latent.working import OUTLYING, Working, is_unbounded, widest_variance
-from shrinkwise.observations.conditions import Covariates, Table
+from shrinkwise.observations.conditions import Covariates, Labels, Table
 from shrinkwise.observations.measured import Listed
 from shrinkwise.observations.truncated import Truncated
 
 MOST_LEVERAGE = 0.999
 FARTHEST = 30.0  # an offset on a log or logit scale
-_STRONGEST_SCORE = 3.0  # the same, for what one row is taken to have moved
+_STRONGEST_SCORE = 3.0  # on such a scale, the most that one row is taken to have moved its own predictor
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class LinearPredictor:
     size: the log precision, which size trends follow.
     offset: the linear predictor, less the centre.
     log_scale: how much a group stretches the prior.
-    doubt: the variance of the linear predictor.
+    offset_variance: the variance of the linear predictor.
     """
 
     size: Array
@@ -115,15 +115,9 @@ class Joint:
 
     def draw(self, size: int, rng: np.random.Generator) -> Array:
         """Errors of shape (coefficients, size)."""
-        return self._ours(self.solver.draw(size, rng) + self.moves @ rng.standard_normal((self.moves.shape[1], size)))
-
-    @property
-    def _levels(self) -> Array:
-        every = np.arange(len(self.solver.design))
-        return np.concatenate([every[:0], *(every[self.solver.design.slices[place]] for place in self.order)])
-
-    def _ours(self, coefficients: Array) -> Array:
-        return np.vstack([self.to_units @ coefficients[: self.to_units.shape[1]], coefficients[self._levels]])
+        errors = self.solver.draw(size, rng) + self.moves @ rng.standard_normal((self.moves.shape[1], size))
+        levels = (errors[self.solver.design.slices[place]] for place in self.order)
+        return np.vstack([self.to_units @ errors[: self.to_units.shape[1]], *levels])
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,12 +155,9 @@ class Effects:
 
     def positions(self, table: Table) -> list[Array]:
         """For each factor, each row's level, or -1."""
-        labels = (
-            table.by if factor.name == self.by else table.covariates.labels(factor.name) for factor in self.factors
-        )
         return [
             np.full(len(table), -1) if column is None else column.positions(factor.index)
-            for factor, column in zip(self.factors, labels, strict=True)
+            for factor, column in zip(self.factors, self._labels(table), strict=True)
         ]
 
     def place(self, table: Table, sizes: Sizes, size: Array) -> LinearPredictor:
@@ -210,8 +201,7 @@ class Effects:
         offset, log_scale, known, unknown = self._predictor(table)
         drawn, start = self.sampler.draw(size, rng), 1 + len(self.slopes.names)
         shared, variance = drawn[:start].T @ self.slopes.design(self.slopes.values(table.covariates, len(table))), known
-        for factor, level in zip(self.factors, self.positions(table), strict=True):
-            labels = table.by if factor.name == self.by else table.covariates.labels(factor.name)
+        for factor, level, labels in zip(self.factors, self.positions(table), self._labels(table), strict=True):
             codes = np.zeros(len(table), int) if labels is None else labels.codes
             unseen, fresh = np.unique(codes[level < 0], return_inverse=True)
             level[level < 0] = len(factor.levels) + fresh
@@ -228,6 +218,9 @@ class Effects:
         left = variance if table.fitted else variance / (1 + variance * information * pulled)
         share = pulled * left / np.maximum(pulled * left + own, 1e-300)
         return np.sqrt(1 - share) * scores + np.sqrt(share / np.maximum(variance, 1e-300)) * shared
+
+    def _labels(self, table: Table) -> list[Labels | None]:
+        return [table.by if each.name == self.by else table.covariates.labels(each.name) for each in self.factors]
 
     def _predictor(self, table: Table) -> tuple[Array, Array, Array, Array]:
         """Each row's offset and log scale; the variance from effects that were fitted; and that from all else."""
