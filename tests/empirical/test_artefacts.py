@@ -244,3 +244,12 @@ def test_a_lone_giant_among_skewed_means_is_not_taken_for_noise():
     samples[-1] = 22, 38, 60
     fit = sw.shrink(sw.Estimates(samples.mean(axis=1), stats.sem(samples, axis=1), 2))
     assert fit.posterior.mean()[-1] > samples[-1].min()
+
+
+def test_the_units_missing_from_a_large_cut_table_with_groups_are_counted():
+    rng, group = np.random.default_rng(2), np.arange(12_000) % 20
+    events = rng.poisson(rng.gamma(6, 0.5 * rng.lognormal(0, 0.3, 20)[group]))
+    rows = events >= 1
+    fit = sw.shrink(sw.Counts(events[rows], within=(1, None)), "conjugate", groups=group[rows])
+    note = next(note for note in fit.notes if note.code == "unseen")
+    assert float(note.split("about ")[1].split()[0].replace(",", "")) == pytest.approx((~rows).sum(), rel=0.2)

@@ -88,9 +88,11 @@ class Learner:
             return *self.from_cells(_reduced(table.likelihoods, counts, sized(table), 0.0, coarseness), table), fitted
         likelihoods, predictor = net_of_effects(table, fitted.effects, sizes)
         cells = _reduced(likelihoods, counts, predictor, fitted.effects.centre, 0 if self.schema.seen else coarseness)
-        if self.schema.seen:  # binning would move rows across the cut, so an even sample of them stands in
-            cells = cells.take(np.argsort(cells.likelihoods.raw)[:: 1 + len(cells.counts) // _MOST_UNBINNED])
+        # Binning would move rows across a cut, so there an even sample of them stands in.
+        step = 1 + len(cells.counts) // _MOST_UNBINNED if self.schema.seen else 1
+        cells = cells.take(np.argsort(cells.likelihoods.raw)[::step]) if self.schema.seen else cells
         model, problem = self.from_cells(cells, table, sizes)
+        problem = replace(problem, cells=replace(problem.cells, counts=problem.cells.counts * step))  # for the notes
         return replace(model, effects=fitted.effects), problem, fitted
 
     def effects(self, table: Table, sizes: Sizes) -> Fitted:
